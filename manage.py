@@ -1,0 +1,16 @@
+#!/usr/bin/env python
+"""Django's management commands, and every `shiftboss` command."""
+
+import os
+import sys
+
+from controlplane import cli
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1 and sys.argv[1] in cli.command_names():
+        cli.main()
+    else:
+        from django.core.management import execute_from_command_line
+
+        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.settings")
+        execute_from_command_line()
