@@ -1,0 +1,53 @@
+"""The API under /api/v1: its routers, and one shape for every error."""
+
+import logging
+
+from django.http import Http404, HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, ValidationError
+
+import billing.api
+import controlplane.credentials.api
+import runs.api
+import runs.repositories.api
+from controlplane.errors import Refused
+from controlplane.teams.api import TokenAuth
+
+logger = logging.getLogger(__name__)
+
+# Ninja's own docs page loads its scripts from a CDN.
+api = NinjaAPI(title="Shiftboss", version="1", auth=TokenAuth(), docs_url=None)
+for module in (controlplane.credentials.api, billing.api, runs.repositories.api, runs.api):
+    api.add_router("", module.router)
+
+
+def _error(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    return api.create_response(request, {"detail": detail}, status=status)
+
+
+@api.exception_handler(Refused)
+def refused(request: HttpRequest, error: Refused) -> HttpResponse:
+    return _error(request, error.status, str(error))
+
+
+@api.exception_handler(ValidationError)
+def malformed(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    # Only the place and the rule: the value itself may be a secret.
+    problems = (f"{'.'.join(map(str, item['loc'][2:] or item['loc'][-1:]))}: {item['msg']}" for item in error.errors)
+    return _error(request, 422, "; ".join(problems))
+
+
+@api.exception_handler(AuthenticationError)
+def unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    return _error(request, 401, "Send a valid token as `Authorization: Bearer TOKEN`. `shiftboss token` makes one.")
+
+
+@api.exception_handler(Http404)
+def not_found(request: HttpRequest, error: Http404) -> HttpResponse:
+    return _error(request, 404, "Your team has nothing with this id.")
+
+
+@api.exception_handler(Exception)
+def unexpected(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.error("%s %s failed", request.method, request.path, exc_info=error)
+    return _error(request, 500, "Something went wrong in Shiftboss. The server's log has the details.")

@@ -1,0 +1,22 @@
+import os
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.settings")
+django_application: Any = get_asgi_application()
+
+# These import models, so they come after Django is set up.
+from channels.auth import AuthMiddlewareStack  # noqa: E402
+from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
+from django.urls import path  # noqa: E402
+
+import controlplane.celery  # noqa: E402
+import controlplane.urls  # noqa: E402, F401
+from controlplane.middleware import limit_request_size  # noqa: E402
+from runs.live.socket import RunSocket  # noqa: E402
+
+sockets: Any = [path("ws/runs/<int:run_id>", RunSocket.as_asgi())]  # type: ignore[arg-type]
+application = ProtocolTypeRouter(
+    {"http": limit_request_size(django_application), "websocket": AuthMiddlewareStack(URLRouter(sockets))}
+)

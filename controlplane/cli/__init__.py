@@ -1,0 +1,38 @@
+"""The `shiftboss` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from controlplane.cli import accounts, doctor, run, serve, services
+from controlplane.errors import Refused
+
+app = typer.Typer(
+    help="A self-hosted control plane for coding agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks can show local variables, keys among them.
+    pretty_exceptions_enable=False,
+)
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Everyday": (serve.serve, run.run, doctor.doctor),
+    "People": (accounts.link, accounts.token, accounts.member),
+    "One process at a time": (services.migrate, services.web, services.worker, services.beat, services.gateway),
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.command("scripted-model", hidden=True)(services.scripted_model)
+
+
+def command_names() -> set[str]:
+    """Those that manage.py passes on. It keeps Django's own `migrate`, which takes more options."""
+    return {command.__name__ for commands in _COMMANDS.values() for command in commands} - {"migrate"}
+
+
+def main() -> None:
+    try:
+        app(prog_name="shiftboss")
+    except Refused as error:
+        sys.exit(f"shiftboss: {error}")

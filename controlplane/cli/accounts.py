@@ -1,0 +1,72 @@
+"""Commands for whoever has the data folder, and so has everything."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from controlplane.cli.installation import LocalServer, base_url, prepare
+from controlplane.errors import Invalid
+
+if TYPE_CHECKING:
+    from controlplane.teams.models import Membership
+
+Email = Annotated[str, typer.Option(help="Whose. The first owner's by default.", show_default=False)]
+TeamName = Annotated[str, typer.Option(help="By default, the one that the running server signed you in to.")]
+
+
+def link(email: Email = "", team: TeamName = "") -> None:
+    """Print a one-time sign-in link."""
+    print(sign_in_link(find_member(email, team)))
+
+
+def token(email: Email = "", team: TeamName = "") -> None:
+    """Print a new API token."""
+    found = find_member(email, team)
+    from controlplane.teams.actions import create_api_token
+
+    print(create_api_token(found, "shiftboss token"))
+
+
+def member(
+    email: str,
+    role: Annotated[str, typer.Option(help="owner, admin, member or viewer. Someone new is a member.")] = "",
+    name: Annotated[str, typer.Option(help="Shown in pages, and as the author of their runs' commits.")] = "",
+    team: Annotated[str, typer.Option(help="The first team by default. A new name makes a new team.")] = "",
+) -> None:
+    """Add a person to a team or change their role, and print their sign-in link."""
+    owner = prepare()
+    from django.db import transaction
+
+    from controlplane.teams.actions import add_member
+    from controlplane.teams.models import Role, Team
+
+    role, team = role.strip().lower(), team.strip()[:100] or owner.team.name
+    if role and role not in Role.values:
+        raise Invalid(f"{role!r} is not a role. Use one of: {', '.join(Role.values)}.")
+    with transaction.atomic():
+        chosen = Team.objects.get_or_create(name__iexact=team, defaults={"name": team})[0]
+        added = add_member(chosen, email, Role(role) if role else None, name)
+    print(f"{added.user.email} has the {added.role} role in {added.team}.", file=sys.stderr)
+    print(sign_in_link(added))
+
+
+def sign_in_link(member: "Membership") -> str:
+    from controlplane.teams.actions import create_sign_in_token
+
+    return f"{base_url()}/sign-in/{create_sign_in_token(member)}"
+
+
+def find_member(email: str = "", team: str = "") -> "Membership":
+    owner = prepare()
+    from controlplane.teams.models import Membership
+
+    email = email.strip().lower() or owner.user.email
+    members = Membership.objects.filter(user__email=email).order_by("id")
+    if team:
+        members = members.filter(team__name__iexact=team.strip())
+    server = LocalServer.find()
+    found = (server and members.filter(team_id=server.team_id).first()) or members.first()
+    if not found:
+        raise Invalid(f"{email} is not in {team or 'any team'}. Add them with `shiftboss member`.")
+    return found

@@ -1,0 +1,107 @@
+import json
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from agents.text import printable
+
+if TYPE_CHECKING:
+    from controlplane.cli.client import Client
+
+_POLL_SECONDS = 0.3
+_PATIENCE_SECONDS = 60
+_ENDINGS = ("succeeded", "failed", "cancelled")
+
+
+def run(
+    task: Annotated[str, typer.Argument(help="What to do. - reads it from standard input.")],
+    repo: Annotated[
+        list[str] | None, typer.Option(help="A path, a git URL, or the name of a repository of the team. Repeatable.")
+    ] = None,
+    auto: Annotated[bool, typer.Option("--auto", help="Approve the plan without asking.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the run at the end, as one JSON object.")] = False,
+    model: Annotated[str | None, typer.Option(help="For planning and implementing.")] = None,
+    budget: Annotated[str | None, typer.Option(help="This run's cap, in dollars.")] = None,
+) -> None:
+    """Start a run and follow it. Exits 0 only if it succeeded."""
+    from controlplane.cli.client import Client
+
+    client = Client()
+    started = client.post(
+        "/runs",
+        task=printable(sys.stdin.read() if task == "-" else task),
+        repositories=[_repository_id(client, each) for each in repo or []] or None,
+        auto_approve_plan=auto,
+        model=model,
+        budget_usd=budget,
+    )
+    page = f"{client.url}/runs/{started['id']}"
+    out = sys.stderr if as_json else sys.stdout
+    print(f"Run {started['id']}: {page}", file=out, flush=True)
+    try:
+        for event in _follow(client, started["id"]):
+            if line := _describe(event, page):
+                print(printable(line), file=out, flush=True)
+    except KeyboardInterrupt:
+        print(f"\nThe run goes on. Watch or cancel it at {page}", file=sys.stderr)
+        raise typer.Exit(130) from None
+    ended = client.get(f"/runs/{started['id']}")
+    print(json.dumps(ended) if as_json else f"${ended['cost_usd']} in {ended['turns']} turns.")
+    raise typer.Exit(0 if ended["status"] == "succeeded" else 1)
+
+
+def _repository_id(client: "Client", typed: str) -> int:
+    path = Path(typed).expanduser()
+    address = str(path.resolve()) if path.exists() or typed.startswith(".") else typed
+    found = client.get("/repositories", address=address)["items"]
+    return int((found[0] if found else client.post("/repositories", url=address))["id"])
+
+
+def _follow(client: "Client", run_id: int) -> Iterator[dict[str, Any]]:
+    """Rides out a restart of the server, as the run itself does."""
+    from controlplane.cli.client import Unreachable
+
+    cursor, heard_at = 0, time.monotonic()
+    while True:
+        try:
+            events, heard_at = client.get(f"/runs/{run_id}/events", after=cursor)["items"], time.monotonic()
+        except Unreachable:
+            if time.monotonic() - heard_at > _PATIENCE_SECONDS:
+                raise
+            events = []
+        for event in events:
+            cursor = event["seq"]
+            yield event
+            data = event["data"]
+            # A run waits for a key for ever, and a script that started it should not.
+            if event["type"] == "status" and (data["status"] in _ENDINGS or data["reason"] == "credential"):
+                return
+        time.sleep(_POLL_SECONDS)
+
+
+def _describe(event: dict[str, Any], page: str) -> str:
+    data = event["data"]
+    match event["type"]:
+        case "stage":
+            return f"\n== {data['stage']}"
+        case "message" | "notice":
+            return str(data["text"])
+        case "tool_result":
+            first_line = data["subject"].partition("\n")[0][:120]
+            return f"  {'x' if data['failed'] else '-'} {data['tool']} {first_line}".rstrip()
+        case "command_result":
+            return f"  {'x' if data['exit_code'] else '-'} {data['command']}: {data['verdict']}"
+        case "pushed":
+            return f"  - {data['repository']}: {data['ref']} {data['sha'][:10] or 'deleted'}"
+        case "approval_requested":
+            return f"\n{data['summary']}\n\nDecide at {page}"
+        case "approval_decided":
+            return f"{data['by']}: {data['status'].replace('_', ' ')}. {data['comment']}".rstrip()
+        case "status" if data["message"] or data["status"] in _ENDINGS:
+            reason = f" ({data['reason']})" if data["reason"] else ""
+            return f"\n{data['status']}{reason}: {data['message']}".rstrip(": ")
+    return ""

@@ -1,0 +1,52 @@
+"""The data folder and the files that a first start puts in it. Usable before Django is set up."""
+
+import hashlib
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from controlplane.errors import Refused
+
+# Unix socket paths end at about 104 bytes, and the sockets' own names need room.
+_MAX_SOCKET_DIR_BYTES = 70
+
+
+def data_dir() -> Path:
+    named = os.environ.get("SHIFTBOSS_DATA_DIR") or "~/.local/share/shiftboss"
+    return _private_folder(Path(named).expanduser().resolve())
+
+
+def socket_dir() -> Path:
+    folder = data_dir() / "sockets"
+    if len(bytes(folder)) > _MAX_SOCKET_DIR_BYTES:
+        folder = Path("/tmp") / f"shiftboss-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
+    return _private_folder(folder)
+
+
+def stored_key(name: str) -> str:
+    """The random key kept under this name, made on first use."""
+    path = data_dir() / name
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            os.fsync(draft.fileno())
+            # A link fails where a rename would overwrite, so processes that race agree on one key.
+            with suppress(FileExistsError):
+                path.hardlink_to(draft.name)
+    return path.read_text().strip()
+
+
+def _private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        if path.lstat().st_uid != os.getuid():
+            raise PermissionError(0, "it belongs to another user")
+        path.chmod(0o700)
+    except OSError as error:
+        raise Refused(
+            f"Cannot use the folder {path}: {error.strerror}. Set SHIFTBOSS_DATA_DIR to a folder of your own."
+        ) from error
+    return path

@@ -1,0 +1,152 @@
+"""Settings, all from the environment. docs/configuration.md describes each one."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+
+from controlplane import datadir
+
+env = environ.Env()
+
+PACKAGE_DIR = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside this package; a checkout has them beside it.
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+# Shiftboss
+
+DATA_DIR: Path = datadir.data_dir()
+SOCKET_DIR: Path = datadir.socket_dir()
+GATEWAY_SOCKET: Path = SOCKET_DIR / "gateway"
+MASTER_KEY: str = env.str("SHIFTBOSS_MASTER_KEY", "") or datadir.stored_key("master.key")
+PUBLIC_URL: str = env.str("SHIFTBOSS_PUBLIC_URL", "").rstrip("/")
+REDIS_URL: str = env.str("REDIS_URL", "")
+
+UNSAFE_NO_SANDBOX: bool = env.bool("SHIFTBOSS_UNSAFE_NO_SANDBOX", False)
+SANDBOX_PATHS: list[str] = [path for path in env.str("SHIFTBOSS_SANDBOX_PATHS", "").split(":") if path]
+EGRESS_HOSTS: list[str] = env.str("SHIFTBOSS_EGRESS_HOSTS", "").replace(",", " ").split()
+
+STRONG_MODEL: str = env.str("SHIFTBOSS_STRONG_MODEL", "claude-sonnet-5-5")
+STRONGEST_MODEL: str = env.str("SHIFTBOSS_STRONGEST_MODEL", "claude-opus-5-5")
+FAST_MODEL: str = env.str("SHIFTBOSS_FAST_MODEL", "claude-haiku-5-5")
+
+WORKER_SLOTS: int = env.int("SHIFTBOSS_WORKER_SLOTS", 16)
+LEASE_SECONDS: float = env.float("SHIFTBOSS_LEASE_SECONDS", 20)
+MAX_REQUEST_BYTES = 1_000_000
+
+# Django
+
+SECRET_KEY = env.str("SHIFTBOSS_SECRET_KEY", "") or datadir.stored_key("secret.key")
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("SHIFTBOSS_ALLOWED_HOSTS", default=[])]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+# Cookies ignore ports, so the default names would collide with other Django sites on localhost.
+SESSION_COOKIE_NAME = "shiftboss_session"
+CSRF_COOKIE_NAME = "shiftboss_csrf"
+SESSION_COOKIE_AGE = 30 * 24 * 3600
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "controlplane.teams",
+    "controlplane.credentials",
+    "billing",
+    "runs",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "controlplane.middleware.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "controlplane.middleware.api_errors_as_json",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "controlplane.urls"
+AUTH_USER_MODEL = "teams.User"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+                "controlplane.navigation.navigation",
+            ],
+            "builtins": ["django.templatetags.static", "runs.templatetags.display"],
+        },
+    }
+]
+NINJA_PAGINATION_PER_PAGE = 500
+NINJA_PAGINATION_MAX_LIMIT = 10_000
+NINJA_PAGINATION_CLASS = "controlplane.teams.api.Pages"
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_USE_MANIFEST = False
+
+DATABASES: dict[str, dict[str, Any]]
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "shiftboss.sqlite3"}}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    }
+else:
+    # Runs give their connection back before every wait, so a small pool serves many of them.
+    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 10}
+    DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": env.str("SHIFTBOSS_LOG_LEVEL", "WARNING").upper()},
+    # Below ERROR, Django logs the path of each refused request, and a sign-in link's path is a secret.
+    "loggers": {"django.request": {"level": "ERROR"}},
+}
+
+# Celery and Channels
+
+CELERY_TASK_DEFAULT_QUEUE = "short"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+CELERY_BEAT_SCHEDULE = {"sweep": {"task": "runs.sweep", "schedule": 2.0, "options": {"expires": 10}}}
+
+if REDIS_URL:
+    CELERY_BROKER_URL = REDIS_URL
+    CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+    CHANNEL_LAYERS = {
+        "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
+    }
+else:
+    CELERY_BROKER_URL = "filesystem://localhost"
+    # With any prefetch limit, Celery's loop for this transport stalls for 2 s each time it is reached.
+    CELERY_WORKER_PREFETCH_MULTIPLIER = 0
+    CELERY_BROKER_TRANSPORT = "controlplane.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(DATA_DIR / "queue"), "polling_interval": 0.05}

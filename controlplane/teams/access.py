@@ -1,0 +1,72 @@
+"""Who is asking, and in which team."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRedirect
+
+from controlplane.errors import Forbidden, Refused
+from controlplane.teams import tokens
+from controlplane.teams.models import Membership
+
+TEAM_SESSION_KEY = "team_id"
+
+View = Callable[..., HttpResponse]
+
+
+class MemberRequest(HttpRequest):
+    member: Membership
+
+
+def member_for_token(token: str) -> Membership | None:
+    members = Membership.objects.select_related("team", "user")
+    return members.filter(tokens__digest=tokens.digest(token.strip())).first()
+
+
+def page(*methods: str) -> Callable[[View], View]:
+    """Admits signed-in members, as `request.member`. What a role may change is decided by the actions."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        @never_cache
+        @require_http_methods(list(methods))
+        def guarded(request: MemberRequest, **kwargs: Any) -> HttpResponse:
+            member = _session_member(request)
+            if member is None:
+                leave = HttpResponseClientRedirect if is_fragment_request(request) else redirect
+                return leave(reverse("sign-in-help"))
+            request.member = member
+            try:
+                return view(request, **kwargs)
+            except Forbidden as error:
+                return render(request, "403.html", {"problem": error}, status=403)
+            except Refused as error:
+                messages.error(request, str(error))
+                return go_back(request)
+
+        return guarded
+
+    return decorate
+
+
+def is_fragment_request(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers
+
+
+def go_back(request: HttpRequest) -> HttpResponse:
+    return redirect("/" + urlsplit(request.headers.get("Referer", "")).path.lstrip("/\\"))
+
+
+def _session_member(request: HttpRequest) -> Membership | None:
+    if not request.user.is_authenticated:
+        return None
+    mine = Membership.objects.filter(user_id=request.user.pk).select_related("team", "user").order_by("id")
+    return mine.filter(team_id=request.session.get(TEAM_SESSION_KEY, 0)).first() or mine.first()

@@ -1,0 +1,36 @@
+"""What every API router shares."""
+
+from django.http import HttpRequest
+from ninja import Schema
+from ninja.pagination import LimitOffsetPagination
+from ninja.security import HttpBearer
+from pydantic import ConfigDict, Field, field_validator
+
+from controlplane.teams.access import member_for_token
+from controlplane.teams.models import Membership
+
+
+class ApiRequest(HttpRequest):
+    auth: Membership
+
+
+class TokenAuth(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Membership | None:
+        return member_for_token(token)
+
+
+class Pages(LimitOffsetPagination):
+    class Input(LimitOffsetPagination.Input):
+        offset: int = Field(0, ge=0, le=2**31)
+
+
+class Body(Schema):
+    # A misspelt cap that is silently ignored would cost real money.
+    model_config = ConfigDict(extra="forbid")
+
+    @field_validator("*")
+    @classmethod
+    def _storable(cls, value: object) -> object:
+        if isinstance(value, str) and "\0" in value:
+            raise ValueError("must not contain NUL characters")
+        return value

@@ -1,0 +1,92 @@
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+from django.utils import timezone
+
+from controlplane.errors import Forbidden
+
+
+class Role(models.TextChoices):
+    """In rising order: each role can do all that the ones before it can."""
+
+    VIEWER = "viewer"
+    MEMBER = "member"
+    ADMIN = "admin"
+    OWNER = "owner"
+
+
+class User(AbstractBaseUser):
+    email = models.EmailField(unique=True)
+    name = models.CharField(max_length=150)
+
+    objects = BaseUserManager["User"]()
+
+    USERNAME_FIELD = "email"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Team(models.Model):
+    name = models.CharField(max_length=100)
+    time_zone = models.CharField(max_length=64, default="UTC")
+    is_demo = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def today(self) -> date:
+        return timezone.localdate(timezone=ZoneInfo(self.time_zone))
+
+    def next_midnight(self) -> datetime:
+        return datetime.combine(self.today() + timedelta(days=1), time(), ZoneInfo(self.time_zone))
+
+
+class Membership(models.Model):
+    """A person in a team. Every action is taken by one, and every query starts from its team."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "user"], name="one_membership_per_team")]
+
+    def is_at_least(self, role: Role) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(role)
+
+    def require(self, role: Role, to: str) -> None:
+        if not self.is_at_least(role):
+            raise Forbidden(f"It takes the {role} role to {to}; yours in {self.team} is {self.role}.")
+
+    @property
+    def can_act(self) -> bool:
+        return self.is_at_least(Role.MEMBER)
+
+    @property
+    def can_administer(self) -> bool:
+        return self.is_at_least(Role.ADMIN)
+
+
+class ApiToken(models.Model):
+    member = models.ForeignKey(Membership, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class SignInLink(models.Model):
+    member = models.ForeignKey(Membership, models.CASCADE)
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+
+class AuditEntry(models.Model):
+    team = models.ForeignKey(Team, models.CASCADE)
+    actor = models.ForeignKey(User, models.PROTECT)
+    action = models.CharField(max_length=50)
+    details = models.JSONField(default=dict)
+    at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,12 @@
+"""Bearer tokens. Only their digests are stored."""
+
+import hashlib
+import secrets
+
+
+def new_token(prefix: str = "") -> str:
+    return prefix + secrets.token_urlsafe(32)
+
+
+def digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
