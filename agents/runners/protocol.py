@@ -1,0 +1,110 @@
+"""What a stage asks of an agent, what the agent may use, and how it can end."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from agents.policy.tiers import Verdict
+from agents.sandbox.client import Sandbox
+from agents.tools.base import Tool, ToolResult
+from agents.tools.commands import RunCommand
+from agents.tools.plans import SubmitPlan
+
+
+@dataclass(frozen=True)
+class Assignment:
+    # Names it within its conversation: given again after a crash or a wait, it goes on where it stopped.
+    key: str
+    system: str
+    prompt: str
+    model: str
+    tools: tuple[type[Tool], ...] = ()
+    read_only: bool = False
+    max_output_tokens: int = 16_000
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    data: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Action:
+    """A command that needs a person's yes. The key names this one call, so a yes is never used twice."""
+
+    key: str
+    call: RunCommand
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Decision:
+    approved: bool
+    by: str
+    comment: str
+
+
+class Journal(Protocol):
+    """One conversation's durable record."""
+
+    name: str
+
+    def entries(self) -> list[dict[str, Any]]: ...
+
+    def append(self, entry: dict[str, Any], *events: Event) -> None:
+        """Stores the entry and its events together, or neither."""
+
+    def announce(self, event: Event) -> None: ...
+
+
+class Approvals(Protocol):
+    def judge(self, command: str) -> Verdict: ...
+
+    def decision(self, action: Action) -> Decision | None:
+        """None until a person has decided."""
+
+    def carry_out(self, action: Action) -> ToolResult: ...
+
+
+@dataclass(frozen=True)
+class ModelAccess:
+    gateway_socket: Path
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Workbench:
+    sandbox: Sandbox
+    approvals: Approvals
+
+
+@dataclass(frozen=True)
+class Done:
+    texts: list[str]
+    submitted_plan: SubmitPlan | None = None
+
+    @property
+    def text(self) -> str:
+        return self.texts[-1] if self.texts else ""
+
+
+@dataclass(frozen=True)
+class Parked:
+    reason: str
+    message: str
+    action: Action | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+    message: str
+
+
+Outcome = Done | Parked | Failed
+
+
+class AgentRunner(Protocol):
+    def run(self, assignment: Assignment, journal: Journal, model: ModelAccess, workbench: Workbench | None) -> Outcome:
+        """Works until the model ends its turn. An assignment without tools comes without a workbench."""

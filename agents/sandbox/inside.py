@@ -1,0 +1,162 @@
+"""Runs commands and touches files inside the sandbox, one JSON line per request and per reply.
+
+This file is started as a script by whatever Python the sandbox has, so it uses only the standard library.
+"""
+
+import base64
+import contextlib
+import ctypes
+import json
+import os
+import selectors
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import IO, Any
+
+CHUNK_BYTES = 65536
+PR_SET_DUMPABLE = 4
+
+
+class Output:
+    """Keeps the start and the end of a stream, in bounded memory."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        self.head_limit = limit_bytes // 4
+        self.tail_limit = limit_bytes - self.head_limit
+        self.head, self.tail, self.total = bytearray(), bytearray(), 0
+
+    def add(self, chunk: bytes) -> None:
+        self.total += len(chunk)
+        room = self.head_limit - len(self.head)
+        self.head += chunk[:room]
+        self.tail += chunk[room:]
+        del self.tail[: -self.tail_limit]
+
+    def text(self) -> str:
+        dropped = self.total - len(self.head) - len(self.tail)
+        gap = f"\n[… {dropped:,} bytes left out …]\n".encode() if dropped else b""
+        return (self.head + gap + self.tail).decode(errors="replace")
+
+
+def run(command: str, env: dict[str, str], timeout_seconds: float, limit_bytes: int) -> Any:
+    process = subprocess.Popen(
+        ["bash", "-c", command],
+        env={**os.environ, **env},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    assert process.stdout
+    output, deadline = Output(limit_bytes), time.monotonic() + timeout_seconds
+    collect(process, process.stdout, output, deadline)
+    try:
+        process.wait(max(deadline - time.monotonic(), 0))
+        timed_out = False
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        timed_out = True
+    return {"exit_code": process.wait(), "output": output.text(), "timed_out": timed_out}
+
+
+def collect(process: "subprocess.Popen[bytes]", pipe: IO[bytes], output: Output, deadline: float) -> None:
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        while time.monotonic() < deadline:
+            if process.poll() is not None:
+                deadline = min(deadline, time.monotonic() + 0.2)
+            if selector.select(0.05):
+                chunk = os.read(pipe.fileno(), CHUNK_BYTES)
+                if not chunk:
+                    pipe.close()
+                    return
+                output.add(chunk)
+    # Something that the command left in the background still has the pipe. It lives on, unheard.
+    in_background(discard, pipe)
+
+
+def discard(pipe: IO[bytes]) -> None:
+    with pipe:
+        while os.read(pipe.fileno(), CHUNK_BYTES):
+            pass
+
+
+def open_regular(path: str, flags: int) -> int:
+    # Without O_NONBLOCK, opening a named pipe would wait for ever.
+    descriptor = os.open(path, flags | os.O_NONBLOCK, 0o666)
+    mode = os.fstat(descriptor).st_mode
+    if not stat.S_ISREG(mode):
+        os.close(descriptor)
+        raise OSError(0, "Is a directory" if stat.S_ISDIR(mode) else "Not a regular file")
+    return descriptor
+
+
+def read(path: str, offset: int, limit_bytes: int) -> Any:
+    with open(path, "rb", opener=open_regular) as file:
+        file.seek(offset)
+        return {"content": base64.b64encode(file.read(limit_bytes)).decode()}
+
+
+def write(path: str, content: str) -> Any:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "wb", opener=open_regular) as file:
+        file.write(base64.b64decode(content))
+    return {}
+
+
+def bridge(listener: socket.socket, socket_path: str) -> None:
+    """Package managers want their proxy on a TCP port, and only a unix socket leads out."""
+    while True:
+        in_background(join, listener.accept()[0], socket_path)
+
+
+def join(client: socket.socket, socket_path: str) -> None:
+    with client, socket.socket(socket.AF_UNIX) as proxy, contextlib.suppress(OSError):
+        proxy.connect(socket_path)
+        splice(client, proxy)
+
+
+def splice(client: socket.socket, server: socket.socket) -> None:
+    """Copies both ways until the server has finished."""
+
+    def pump(source: socket.socket, sink: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while chunk := source.recv(CHUNK_BYTES):
+                sink.sendall(chunk)
+        with contextlib.suppress(OSError):
+            sink.shutdown(socket.SHUT_WR)
+
+    in_background(pump, client, server)
+    pump(server, client)
+
+
+def in_background(function: Any, *args: Any) -> None:
+    threading.Thread(target=function, args=args, daemon=True).start()
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        # Commands run as this same user; this keeps them from tracing it and forging its replies.
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)
+    if len(sys.argv) == 3:
+        in_background(bridge, socket.create_server(("127.0.0.1", int(sys.argv[1]))), sys.argv[2])
+    operations: dict[str, Any] = {"run": run, "read": read, "write": write}
+    for line in sys.stdin:
+        request = json.loads(line)
+        try:
+            reply = operations[request.pop("operation")](**request)
+        except OSError as error:
+            reply = {"errno": error.errno, "error": error.strerror}
+        except ValueError as error:
+            reply = {"errno": 0, "error": str(error)}
+        print(json.dumps(reply), flush=True)
+
+
+if __name__ == "__main__":
+    main()

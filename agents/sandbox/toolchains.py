@@ -1,0 +1,76 @@
+"""Which of the host's compilers and interpreters a sandbox may see."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+
+# The parts of an install folder. Whatever else lies beside them, such as a credentials file, stays out.
+_INSTALL_PARTS = (
+    *("bin", "conf", "include", "lib", "lib64", "libexec", "share"),
+    *("jmods", "release"),  # a JDK
+    *("plugins", "pyenv.d", "rbenv.d", "shims", "version", "versions"),  # pyenv and rbenv
+    "pyvenv.cfg",
+)
+_GO_PARTS = ("VERSION", "go", "go.env", "pkg", "src")
+_RUSTUP_PARTS = ("settings.toml", "toolchains")
+# rustup will not start unless these exist.
+_RUSTUP_SCRATCH = ("downloads", "tmp", "update-hashes")
+
+
+@dataclass(frozen=True)
+class Toolchains:
+    mounts: tuple[Path, ...]
+    scratch: tuple[Path, ...]
+    path: tuple[str, ...]
+    env: Mapping[str, str]
+
+
+def find_toolchains(environ: Mapping[str, str], extra: Iterable[Path], private: Iterable[Path]) -> Toolchains:
+    """Reads the operator's PATH. No mount is, or holds, the home folder or one of the `private` ones."""
+    home = Path(environ.get("HOME") or Path.home()).resolve()
+    guarded = [home, *private]
+    env: dict[str, str] = {}
+    scratch: list[Path] = []
+
+    def may_mount(path: Path) -> bool:
+        return path.exists() and not any(folder.is_relative_to(path.resolve()) for folder in guarded)
+
+    entries = [Path(entry) for entry in environ.get("PATH", "").split(":") if Path(entry).is_absolute()]
+    path = [entry for entry in dict.fromkeys([*entries, Path("/usr/bin"), Path("/bin")]) if may_mount(entry)]
+    mounts = [*extra, *_parts(Path(sys.base_prefix), _INSTALL_PARTS)]
+    for entry in path:
+        mounts.append(entry)
+        prefix = entry.parent
+        if entry.name in ("bin", "shims") and prefix.resolve() not in (home, home / ".local"):
+            mounts += _parts(prefix, _INSTALL_PARTS + (_GO_PARTS if (entry / "go").exists() else ()))
+        if (entry / "rustup").exists():
+            rustup = Path(environ.get("RUSTUP_HOME") or home / ".rustup")
+            env |= {"RUSTUP_HOME": str(rustup), "RUSTUP_AUTO_INSTALL": "0"}
+            mounts += _parts(rustup, _RUSTUP_PARTS)
+            scratch = [
+                folder for folder in _parts(rustup, _RUSTUP_SCRATCH) if folder.exists() or not _in_system(folder)
+            ]
+    if java_home := environ.get("JAVA_HOME"):
+        env["JAVA_HOME"] = java_home
+        mounts += _parts(Path(java_home), _INSTALL_PARTS)
+    env |= {name: environ[name] for name in ("PYENV_ROOT", "PYENV_VERSION") if name in environ}
+
+    wanted = sorted({mount for mount in mounts if may_mount(mount) and not _in_system(mount)})
+    return Toolchains(
+        mounts=tuple(mount for mount in wanted if not any(folder in mount.parents for folder in wanted)),
+        scratch=tuple(scratch),
+        path=tuple(map(os.fspath, path)),
+        env=env,
+    )
+
+
+def _in_system(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
+
+
+def _parts(prefix: Path, names: Iterable[str]) -> Iterator[Path]:
+    return (prefix / name for name in names)

@@ -1,0 +1,30 @@
+"""The agent's tools, and reading a model's call to one."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from agents.tools.base import Tool, ToolError
+from agents.tools.commands import RunCommand
+from agents.tools.files import EditFile, ReadFile, WriteFile
+from agents.tools.plans import SubmitPlan
+
+# One list for a whole conversation: changing it would void the provider's prompt cache.
+CODING_TOOLS: tuple[type[Tool], ...] = (ReadFile, WriteFile, EditFile, RunCommand, SubmitPlan)
+READING_TOOLS: tuple[type[Tool], ...] = (ReadFile, RunCommand)
+
+
+def parse_call(tools: Sequence[type[Tool]], name: str, arguments: object) -> Tool:
+    plain_name = re.sub(r"^mcp__.+?__", "", name)
+    tool = next((tool for tool in tools if tool.name == plain_name), None)
+    if tool is None:
+        raise ToolError(f"Unknown tool {name!r}. The tools are: {', '.join(t.name for t in tools) or 'none'}.")
+    try:
+        return tool.model_validate(json.loads(arguments) if isinstance(arguments, str) else arguments)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc'])) or 'arguments'}: {e['msg']}" for e in error.errors())
+        raise ToolError(f"Invalid arguments for {tool.name}. {'; '.join(problems)}.") from None
+    except ValueError as error:
+        raise ToolError(f"The arguments for {tool.name} are not valid JSON: {error}.") from None

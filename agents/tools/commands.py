@@ -1,0 +1,32 @@
+from collections.abc import Mapping
+
+from pydantic import Field
+
+from agents.sandbox.client import Sandbox
+from agents.tools.base import Tool, ToolResult
+
+
+class RunCommand(Tool):
+    """Run a bash command, starting in the workspace root. Files in the workspace and in HOME are kept;
+    /tmp and background processes can vanish between any two turns. Long output keeps its start and its end."""
+
+    name = "run_command"
+
+    command: str = Field(min_length=1, max_length=30_000)
+    reason: str = Field("", max_length=2000, description="Why it is needed. Shown to whoever must approve it.")
+    timeout_seconds: int = Field(300, ge=1, le=900)
+
+    @property
+    def subject(self) -> str:
+        return self.command
+
+    def run(self, sandbox: Sandbox, env: Mapping[str, str] | None = None) -> ToolResult:
+        result = sandbox.run(self.command, env=env, timeout_seconds=self.timeout_seconds)
+        lines = [result.output.rstrip()]
+        if result.refused_hosts:
+            lines.append(f"[Not on the network allow list: {', '.join(result.refused_hosts)}]")
+        if result.timed_out:
+            lines.append(f"[Killed after {self.timeout_seconds} s]")
+        else:
+            lines.append(f"[Exit code {result.exit_code}]")
+        return ToolResult("\n".join(filter(None, lines)), failed=result.exit_code != 0)
