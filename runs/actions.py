@@ -1,0 +1,205 @@
+"""What people do to runs. Pages, the API and integrations all come through here."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from agents.text import printable
+from billing.budgets import Amount, budget_of, lock_budget
+from billing.models import Account
+from billing.money import display_usd, parse_usd
+from billing.prices import price_of
+from controlplane.errors import Conflict, Invalid
+from controlplane.teams.actions import audit
+from controlplane.teams.models import Membership, Role
+from runs import transitions
+from runs.events import emit, locked
+from runs.models import Approval, Mode, Repository, Run, RunRepository, Stage, Status
+from runs.workspaces.sandboxes import sandbox_problem
+
+MAX_TEXT_BYTES = 100_000
+MAX_REPOSITORIES = 10
+RUNNERS = ("native",)
+
+
+def start_run(
+    member: Membership,
+    task: str,
+    *,
+    repository_ids: Sequence[int] | None = None,
+    mode: Mode = Mode.CODE,
+    auto_approve_plan: bool = False,
+    runner: str = "native",
+    model: str = "",
+    budget_usd: Amount | None = None,
+    idempotency_key: str = "",
+    parent: Run | None = None,
+) -> Run:
+    member.require(Role.MEMBER, "start a run")
+    task, model = _text(task, "The task", "Say what should change."), model.strip().lower()
+    if runner not in RUNNERS:
+        raise Invalid(f"There is no runner {runner[:40]!r}. Available: {', '.join(RUNNERS)}.")
+    if model:
+        price_of(model)
+    if len(idempotency_key) > 255:
+        raise Invalid("An Idempotency-Key has at most 255 characters.")
+    if member.team.is_demo and not member.team.model_keys.exists():
+        raise Conflict("The scripted model is not running. Start Shiftboss with --demo, or switch to your own team.")
+    repositories = [] if mode == Mode.CHAT else _repositories(member, repository_ids)
+    # On one machine this process can tell. Elsewhere only the worker can, and fails the run with the same words.
+    if repositories and not settings.REDIS_URL and (problem := sandbox_problem()):
+        raise Conflict(problem)
+
+    with transaction.atomic():
+        lock_budget(member.team_id)  # Two requests with one key take turns.
+        mine = Run.objects.filter(team=member.team, requester=member.user)
+        if idempotency_key and (earlier := mine.filter(idempotency_key=idempotency_key).first()):
+            if (earlier.task, earlier.mode) != (task, mode):
+                raise Conflict(f"This Idempotency-Key already started run {earlier.pk}, with another task.")
+            return earlier
+        cap_nano = _own_cap(member, budget_usd)
+        created = Run.objects.create(
+            team=member.team,
+            requester=member.user,
+            parent=parent,
+            account=parent.account if parent else Account.objects.create(team=member.team, own_cap_nano=cap_nano),
+            idempotency_key=idempotency_key,
+            task=task,
+            mode=mode,
+            runner=runner,
+            model=model,
+            auto_approve_plan=auto_approve_plan,
+        )
+        RunRepository.objects.bulk_create(RunRepository(run=created, repository=each) for each in repositories)
+        with locked(created.pk) as run:
+            transitions.queue(run)
+        audit(member, "run.started", run=run.pk)
+    return run
+
+
+def cancel_run(member: Membership, run: Run) -> Run:
+    member.require(Role.MEMBER, "cancel a run")
+    with locked(run.pk) as run:
+        if run.is_finished:
+            raise Conflict(f"This run has already ended as {run.status}.")
+        transitions.finish(run, Status.CANCELLED, message=f"Cancelled by {member.user}. Its work is kept.")
+        audit(member, "run.cancelled", run=run.pk)
+    return run
+
+
+def retry_run(member: Membership, run: Run, budget_usd: Amount | None = None) -> Run:
+    """Goes on from where the run stopped, as a new attempt."""
+    member.require(Role.MEMBER, "retry a run")
+    cap_nano = _own_cap(member, budget_usd, run.account.spent_nano)
+    with locked(run.pk) as run:
+        if run.reason == "screened":
+            raise Conflict("The screen flagged this task, and would again. Start a new run with other words.")
+        if not run.can_retry:
+            raise Conflict(f"Only a failed or cancelled run can be retried; this one is {run.status}.")
+        if cap_nano is not None:
+            Account.objects.filter(pk=run.account_id).update(own_cap_nano=cap_nano)
+        if run.reason == "checks":
+            transitions.send_back(run, Stage.TEST)
+        elif run.reason == "plan_rejected":
+            rejected = run.approvals.filter(kind=Approval.Kind.PLAN).latest("id")
+            transitions.send_back(run, Stage.PLAN, rejected.comment or "Find another approach.")
+        elif run.stage == Stage.SETUP:
+            transitions.send_back(run, Stage.SETUP)  # The fix may be a new commit on the base branch.
+        _reopen(run)
+        audit(member, "run.retried", run=run.pk, cap_nano=cap_nano)
+    return run
+
+
+def send_message(member: Membership, run: Run, text: str) -> Run:
+    """Asks for changes to a plan that waits, or follows up on a run that has ended."""
+    member.require(Role.MEMBER, "message a run")
+    text = _text(text, "The message", "Say what should change.")
+    if plan := run.approvals.filter(kind=Approval.Kind.PLAN, status=Approval.Status.PENDING).first():
+        return decide(member, plan, Approval.Status.CHANGES_REQUESTED, text).run
+    with locked(run.pk) as run:
+        if not run.is_finished:
+            raise Conflict(f"This run is {run.status}. It takes a message when its plan waits, or once it has ended.")
+        stage = follow_up_stage(run)
+        if stage is None:
+            raise Conflict("This run ended before it had anything to follow up on. Retry it, or start a new one.")
+        emit(run, "person_message", by=str(member.user), text=text)
+        transitions.send_back(run, stage, text)
+        _reopen(run)
+        audit(member, "run.followed_up", run=run.pk)
+    return run
+
+
+def follow_up_stage(run: Run) -> Stage | None:
+    if not run.artifacts.filter(name__in=("plan", "summary", "answer")).exists():
+        return None
+    return Stage(run.stage) if run.stage in (Stage.PLAN, Stage.ANSWER) else Stage.IMPLEMENT
+
+
+def decide(member: Membership, approval: Approval, status: Approval.Status, comment: str = "") -> Approval:
+    member.require(Role.MEMBER, "decide an approval")
+    if status == Approval.Status.APPROVED and approval.needs_admin:
+        member.require(Role.ADMIN, "approve a push to the default branch")
+    if status == Approval.Status.CHANGES_REQUESTED and approval.kind != Approval.Kind.PLAN:
+        raise Invalid("Only a plan can be sent back for changes. Reject the action with a comment instead.")
+    if comment.strip() or status == Approval.Status.CHANGES_REQUESTED:
+        comment = _text(comment, "The comment", "Say what should change in the plan.")
+    with locked(approval.run_id) as run:
+        approval.refresh_from_db()
+        if approval.status == Approval.Status.WITHDRAWN:
+            raise Conflict("This was withdrawn when its run was cancelled.")
+        if approval.status != Approval.Status.PENDING:
+            raise Conflict(f"{approval.decided_by} has already decided this: {approval.get_status_display().lower()}.")
+        approval.status, approval.comment, approval.run = status, comment.strip(), run
+        approval.decided_by, approval.decided_at = member.user, timezone.now()
+        approval.save()
+        decision = {"approval_id": approval.pk, "kind": approval.kind, "status": status, "comment": approval.comment}
+        emit(run, "approval_decided", by=str(member.user), **decision)
+        audit(member, "approval.decided", run=run.pk, **decision)
+        if approval.kind == Approval.Kind.PLAN and status == Approval.Status.REJECTED:
+            transitions.finish(run, Status.CANCELLED, "plan_rejected", f"{member.user} rejected the plan.")
+        else:
+            if status == Approval.Status.CHANGES_REQUESTED:
+                transitions.send_back(run, Stage.PLAN, approval.comment)
+            transitions.queue(run)
+    return approval
+
+
+def _reopen(run: Run) -> None:
+    if gone := run.checkouts.filter(repository__removed=True).first():
+        raise Conflict(f"The repository {gone.repository} was removed. Add it again, and start a new run.")
+    transitions.reopen(run)
+
+
+def _text(typed: str, what: str, if_empty: str) -> str:
+    text = typed.replace("\r\n", "\n")
+    if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
+        raise Invalid(f"{what} is over the limit of {MAX_TEXT_BYTES // 1000} kB. Put long material in the repository.")
+    text = printable(text).strip()
+    if not text:
+        raise Invalid(f"{what} is empty. {if_empty}")
+    return text
+
+
+def _repositories(member: Membership, ids: Sequence[int] | None) -> list[Repository]:
+    known = {repository.pk: repository for repository in Repository.objects.of(member.team)}
+    wanted = list(dict.fromkeys(known if ids is None else ids))
+    if not wanted:
+        raise Invalid("Name at least one repository." if known else "The team has no repository yet. Add one first.")
+    if len(wanted) > MAX_REPOSITORIES:
+        raise Invalid(f"A run takes at most {MAX_REPOSITORIES} repositories. Name the ones that it needs.")
+    if missing := [pk for pk in wanted if pk not in known]:
+        raise Invalid(f"Your team has no repository with the id {missing[0]}.")
+    return [known[pk] for pk in wanted]
+
+
+def _own_cap(member: Membership, budget_usd: Amount | None, spent_nano: int = 0) -> int | None:
+    if budget_usd is None:
+        return None
+    cap_nano, team_cap_nano = parse_usd(budget_usd, "The run's cap"), budget_of(member.team_id).run_nano
+    if cap_nano <= spent_nano:
+        raise Invalid(f"The run's cap includes what it has spent, so it must be above {display_usd(spent_nano)}.")
+    if cap_nano > team_cap_nano:
+        member.require(Role.ADMIN, f"give a run more than the team's per-run cap of {display_usd(team_cap_nano)}")
+    return cap_nano

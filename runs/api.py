@@ -1,0 +1,195 @@
+from datetime import datetime
+from typing import Any
+
+import ninja
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from ninja import Router, Schema
+from ninja.pagination import paginate
+from pydantic import Field
+
+from billing.api import Usd
+from billing.money import exact_usd
+from controlplane.teams.api import ApiRequest, Body
+from runs import actions
+from runs.models import Approval, Artifact, Event, Mode, Run, Status
+
+router = Router(tags=["runs"])
+
+
+class RunIn(Body):
+    task: str
+    repositories: list[int] | None = Field(None, description="Ids. Left out, all of the team's.")
+    mode: Mode = Mode.CODE
+    auto_approve_plan: bool = False
+    runner: str | None = None
+    model: str | None = None
+    budget_usd: Usd | None = None
+
+
+class RetryIn(Body):
+    budget_usd: Usd | None = None
+
+
+class MessageIn(Body):
+    text: str
+
+
+class DecisionIn(Body):
+    comment: str | None = None
+
+
+class RunOut(Schema):
+    id: int
+    task: str
+    mode: str
+    status: str
+    reason: str | None
+    message: str
+    stage: str
+    attempt: int
+    parent_id: int | None
+    repositories: list[int]
+    planned_repositories: list[int]
+    cost_usd: str
+    cap_usd: str
+    turns: int = Field(validation_alias="account.turns")
+    branch: str | None = Field(validation_alias="published_branch")
+    pull_requests: list[dict[str, Any]] = []
+    created_at: datetime
+    finished_at: datetime | None
+
+    @staticmethod
+    def resolve_reason(run: Run) -> str | None:
+        return run.reason or None
+
+    @staticmethod
+    def resolve_repositories(run: Run) -> list[int]:
+        return [checkout.repository_id for checkout in run.checkouts.all()]
+
+    @staticmethod
+    def resolve_planned_repositories(run: Run) -> list[int]:
+        return [checkout.repository_id for checkout in run.checkouts.all() if checkout.planned]
+
+    @staticmethod
+    def resolve_cost_usd(run: Run) -> str:
+        return exact_usd(run.account.spent_nano)
+
+    @staticmethod
+    def resolve_cap_usd(run: Run) -> str:
+        return exact_usd(run.account.cap_nano(run.team.budget))
+
+
+class EventOut(Schema):
+    seq: int
+    type: str
+    at: str
+    data: dict[str, Any]
+
+    @staticmethod
+    def resolve_at(event: Event) -> str:
+        return event.at.isoformat()  # As on the websocket.
+
+
+class ArtifactOut(Schema):
+    name: str
+    text: str
+
+
+class ApprovalOut(Schema):
+    id: int
+    run_id: int
+    kind: str
+    summary: str
+    details: dict[str, Any]
+    needs_admin: bool
+    status: str
+    decided_by: str | None = Field(None, validation_alias="decided_by.name")
+    comment: str
+    created_at: datetime
+
+
+def _runs(request: ApiRequest) -> QuerySet[Run]:
+    return request.auth.team.runs.select_related("account", "team__budget").prefetch_related("checkouts")
+
+
+def _run(request: ApiRequest, run_id: int) -> Run:
+    return get_object_or_404(_runs(request), pk=run_id)
+
+
+def _decide(request: ApiRequest, approval_id: int, status: Approval.Status, body: DecisionIn | None) -> Approval:
+    approval = get_object_or_404(Approval.objects.of(request.auth.team), pk=approval_id)
+    return actions.decide(request.auth, approval, status, (body and body.comment) or "")
+
+
+@router.post("/runs", response={201: RunOut})
+def start_run(request: ApiRequest, body: RunIn) -> ninja.Status[Run]:
+    run = actions.start_run(
+        request.auth,
+        body.task,
+        repository_ids=body.repositories,
+        mode=body.mode,
+        auto_approve_plan=body.auto_approve_plan,
+        runner=body.runner or "native",
+        model=body.model or "",
+        budget_usd=body.budget_usd,
+        idempotency_key=request.headers.get("Idempotency-Key", "").strip(),
+    )
+    return ninja.Status(201, run)
+
+
+@router.get("/runs", response=list[RunOut])
+@paginate
+def list_runs(request: ApiRequest, status: Status | None = None) -> QuerySet[Run]:
+    runs = _runs(request).order_by("-id")
+    return runs.filter(status=status) if status else runs
+
+
+@router.get("/runs/{int:run_id}", response=RunOut)
+def get_run(request: ApiRequest, run_id: int) -> Run:
+    return _run(request, run_id)
+
+
+@router.get("/runs/{int:run_id}/events", response=list[EventOut])
+@paginate
+def list_events(request: ApiRequest, run_id: int, after: int = 0) -> QuerySet[Event]:
+    return _run(request, run_id).events.filter(seq__gt=after)
+
+
+@router.get("/runs/{int:run_id}/artifacts", response=list[ArtifactOut])
+@paginate
+def list_artifacts(request: ApiRequest, run_id: int, name: str = "") -> QuerySet[Artifact]:
+    artifacts = _run(request, run_id).artifacts
+    return artifacts.filter(name=name) if name else artifacts.all()
+
+
+@router.post("/runs/{int:run_id}/cancel", response=RunOut)
+def cancel_run(request: ApiRequest, run_id: int) -> Run:
+    return actions.cancel_run(request.auth, _run(request, run_id))
+
+
+@router.post("/runs/{int:run_id}/retry", response=RunOut)
+def retry_run(request: ApiRequest, run_id: int, body: RetryIn | None = None) -> Run:
+    return actions.retry_run(request.auth, _run(request, run_id), body.budget_usd if body else None)
+
+
+@router.post("/runs/{int:run_id}/messages", response=RunOut)
+def send_message(request: ApiRequest, run_id: int, body: MessageIn) -> Run:
+    return actions.send_message(request.auth, _run(request, run_id), body.text)
+
+
+@router.get("/approvals", response=list[ApprovalOut])
+@paginate
+def list_approvals(request: ApiRequest, status: Approval.Status | None = None) -> QuerySet[Approval]:
+    approvals = Approval.objects.of(request.auth.team)
+    return approvals.filter(status=status) if status else approvals
+
+
+@router.post("/approvals/{int:approval_id}/approve", response=ApprovalOut)
+def approve(request: ApiRequest, approval_id: int, body: DecisionIn | None = None) -> Approval:
+    return _decide(request, approval_id, Approval.Status.APPROVED, body)
+
+
+@router.post("/approvals/{int:approval_id}/reject", response=ApprovalOut)
+def reject(request: ApiRequest, approval_id: int, body: DecisionIn | None = None) -> Approval:
+    return _decide(request, approval_id, Approval.Status.REJECTED, body)

@@ -1,0 +1,92 @@
+"""Takes a queued run as far as it can go: to its end, or to something that it must wait for."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from django.db import InterfaceError, OperationalError
+
+from agents.runners.native.loop import NativeRunner
+from agents.runners.protocol import AgentRunner
+from agents.sandbox.client import SandboxClosed, SandboxDied
+from controlplane.errors import Refused
+from runs import transitions
+from runs.leases import Lease, LeaseLost, claim, keeper
+from runs.models import Stage, Status
+from runs.outcomes import End, SendBack, Wait
+from runs.stages import answer, implement, lint, plan, publish, retrospective, review, screen, setup, test
+from runs.stages.context import RunContext
+
+_RUNNERS: dict[str, AgentRunner] = {"native": NativeRunner()}
+_STAGES: dict[str, Callable[[RunContext], None]] = {
+    Stage.SCREEN: screen.perform,
+    Stage.SETUP: setup.perform,
+    Stage.PLAN: plan.perform,
+    Stage.IMPLEMENT: implement.perform,
+    Stage.REVIEW: review.perform,
+    Stage.TEST: test.perform,
+    Stage.LINT: lint.perform,
+    Stage.PUBLISH: publish.perform,
+    Stage.RETROSPECTIVE: retrospective.perform,
+    Stage.ANSWER: answer.perform,
+}
+
+
+def advance(run_id: int) -> None:
+    lease = claim(run_id)
+    if lease is None:
+        return
+    with keeper.keeping(lease), suppress(LeaseLost):
+        try:
+            stop = _work(lease)
+        except (LeaseLost, SandboxClosed):
+            return
+        except (InterfaceError, OperationalError):
+            raise  # Not the run's fault: its lease expires, and it goes on from the journal.
+        except Exception as error:
+            lease.check()  # Losing the lease closes the sandbox under the worker, which can fail in any way.
+            message = f"Shiftboss hit an unexpected {type(error).__name__}; the worker's log has more. Retry to go on."
+            _stop(lease, End(Status.FAILED, "error", message))
+            raise
+        _stop(lease, stop)
+
+
+def _work(lease: Lease) -> Wait | End:
+    try:
+        with closing(RunContext(lease, agent=_RUNNERS[lease.run.runner], assistant=_RUNNERS["native"])) as context:
+            try:
+                _walk_stages(context)
+            except (Wait, End) as stop:
+                context.keep_unfinished_work()
+                return stop
+    except Refused as error:
+        return _failure(lease, str(error))
+    except SandboxDied as error:
+        return _failure(lease, f"The sandbox stopped ({error}). Run `shiftboss doctor`, then retry.")
+    return End(Status.SUCCEEDED)
+
+
+def _walk_stages(context: RunContext) -> None:
+    while True:
+        stage = Stage(context.run.stage)
+        try:
+            _STAGES[stage](context)
+        except SendBack as back:
+            with context.lease.writing() as run:
+                transitions.send_back(run, back.stage, back.feedback)
+            continue
+        if stage == context.run.stages[-1]:
+            return
+        with context.lease.writing() as run:
+            transitions.enter_stage(run, run.stages[run.stages.index(stage) + 1])
+
+
+def _failure(lease: Lease, message: str) -> End:
+    return End(Status.FAILED, "setup" if lease.run.stage == Stage.SETUP else "error", message)
+
+
+def _stop(lease: Lease, stop: Wait | End) -> None:
+    with lease.writing() as run:
+        if isinstance(stop, Wait):
+            transitions.park(run, stop)
+        else:
+            transitions.finish(run, stop.status, stop.reason, stop.message)

@@ -1,0 +1,47 @@
+"""What a run has finished. Resuming replays this instead of doing it again."""
+
+import json
+from typing import Any
+
+from agents.runners import protocol
+from controlplane.errors import Refused
+from runs.events import emit
+from runs.leases import Lease
+from runs.models import Step
+
+VERSION = 1
+
+
+class Journal:
+    """One thread of steps: an agent's conversation, or the stages' own."""
+
+    def __init__(self, lease: Lease, name: str) -> None:
+        self.name = name
+        self._lease = lease
+        steps = Step.objects.filter(run=lease.run, thread=name)
+        self.steps: dict[str, Any] = {step.key: _read(step) for step in steps}
+
+    def record(self, key: str, payload: Any, *events: protocol.Event) -> None:
+        with self._lease.writing() as run:
+            Step.objects.create(run=run, thread=self.name, key=key, version=VERSION, payload=json.dumps(payload))
+            for event in events:
+                emit(run, event.type, **event.data)
+                if event.type == "message":
+                    run.lost_workers = run.provider_waits = 0
+        self.steps[key] = payload
+
+    def entries(self) -> list[dict[str, Any]]:
+        return list(self.steps.values())
+
+    def append(self, entry: dict[str, Any], *events: protocol.Event) -> None:
+        self.record(str(len(self.steps)), entry, *events)
+
+    def announce(self, event: protocol.Event) -> None:
+        with self._lease.writing() as run:
+            emit(run, event.type, **event.data)
+
+
+def _read(step: Step) -> Any:
+    if step.version > VERSION:
+        raise Refused(f"This run's journal is in format {step.version}, from a newer Shiftboss. Upgrade, then retry.")
+    return json.loads(step.payload)

@@ -1,0 +1,132 @@
+"""One worker at a time may write to a run. A worker that was only paused cannot write after its successor."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from billing import grants
+from billing.budgets import lock_budget
+from runs import transitions
+from runs.events import locked
+from runs.models import Run, Status
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.4
+
+
+class LeaseLost(Exception):
+    """The run was cancelled or taken over. Its worker must stop without another write."""
+
+
+class Lease:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.epoch = run.lease_epoch
+        # Called from the keeper's thread, to cut short whatever the worker is waiting for.
+        self.on_lost: Callable[[], None] = lambda: None
+
+    @contextmanager
+    def writing(self) -> Iterator[Run]:
+        try:
+            with locked(self.run.pk) as run:
+                if run.lease_epoch != self.epoch:
+                    raise LeaseLost
+                yield run
+            self.run = run
+        finally:
+            # A write comes before every long wait, and a run must not hold a connection through those.
+            connection.close()
+
+    def check(self) -> None:
+        with self.writing():
+            pass
+
+
+@transaction.atomic
+def claim(run_id: int) -> Lease | None:
+    team_id = Run.objects.filter(pk=run_id, status=Status.QUEUED).values_list("team_id", flat=True).first()
+    if team_id is None:
+        return None
+    limit = lock_budget(team_id).concurrent_runs
+    with locked(run_id) as run:
+        if run.status != Status.QUEUED:
+            return None
+        if Run.objects.filter(team_id=team_id, status=Status.RUNNING).count() >= limit:
+            transitions.hold_back(run, limit)
+            return None
+        transitions.start(run)
+    return Lease(run)
+
+
+class Keeper:
+    """One thread that renews all of this process's leases, and notices when one is lost."""
+
+    def __init__(self) -> None:
+        self._held: set[Lease] = set()
+        self._lock = threading.Lock()
+        self._watching = False
+
+    @contextmanager
+    def keeping(self, lease: Lease) -> Iterator[None]:
+        with self._lock:
+            self._held.add(lease)
+            if not self._watching:
+                self._watching = True
+                threading.Thread(target=self._watch, name="lease-keeper", daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._held.discard(lease)
+
+    def hand_back(self) -> None:
+        """For a worker that is told to stop: its runs need not wait for their leases to expire."""
+        for lease in list(self._held):
+            with suppress(LeaseLost), lease.writing() as run:
+                transitions.queue(run, "Its worker is stopping. The run goes on from its last finished step.")
+            lease.on_lost()
+
+    def _watch(self) -> None:
+        renewed_at = time.monotonic()
+        while True:
+            time.sleep(_WATCH_SECONDS)
+            with self._lock:
+                leases = list(self._held)
+                self._watching = bool(leases)
+            if not leases:
+                return
+            try:
+                kept = self._drop_lost(leases)
+                if kept and time.monotonic() - renewed_at > settings.LEASE_SECONDS / 4:
+                    _renew(kept)
+                    renewed_at = time.monotonic()
+            except Exception:
+                logger.exception("Could not renew the leases")
+            finally:
+                connection.close()
+
+    def _drop_lost(self, leases: list[Lease]) -> list[Lease]:
+        epochs = dict(Run.objects.filter(pk__in=[lease.run.pk for lease in leases]).values_list("id", "lease_epoch"))
+        kept = [lease for lease in leases if epochs.get(lease.run.pk) == lease.epoch]
+        for lease in set(leases).difference(kept):
+            lease.on_lost()
+        return kept
+
+
+def _renew(leases: list[Lease]) -> None:
+    until = timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
+    ours = Q(*(Q(pk=lease.run.pk, lease_epoch=lease.epoch) for lease in leases), _connector=Q.OR)
+    Run.objects.filter(ours).update(lease_expires_at=until)
+    grants.renew([lease.run.pk for lease in leases], until)
+
+
+keeper = Keeper()

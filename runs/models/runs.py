@@ -1,0 +1,172 @@
+from django.db import models
+
+from billing.models import Account
+from controlplane.teams.models import Team, User
+from runs.models.repositories import Repository
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Stage(models.TextChoices):
+    SCREEN = "screen"
+    SETUP = "setup"
+    PLAN = "plan"
+    IMPLEMENT = "implement"
+    REVIEW = "review"
+    TEST = "test"
+    LINT = "lint"
+    PUBLISH = "publish"
+    RETROSPECTIVE = "retrospective"
+    ANSWER = "answer"
+
+
+class Mode(models.TextChoices):
+    CODE = "code"
+    EXPLORE = "explore"
+    CHAT = "chat"
+
+
+_STAGES: dict[str, list[Stage]] = {
+    Mode.CODE: [stage for stage in Stage if stage != Stage.ANSWER],
+    Mode.EXPLORE: [Stage.SCREEN, Stage.SETUP, Stage.ANSWER],
+    Mode.CHAT: [Stage.SCREEN, Stage.ANSWER],
+}
+_TITLE_CHARACTERS = 72
+
+
+class Run(models.Model):
+    team = models.ForeignKey(Team, models.CASCADE, related_name="runs")
+    requester = models.ForeignKey(User, models.PROTECT)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
+    account = models.ForeignKey(Account, models.PROTECT)
+    idempotency_key = models.CharField(max_length=255, blank=True)
+    task = models.TextField()
+    mode = models.CharField(max_length=10, choices=Mode)
+    runner = models.CharField(max_length=20)
+    # The model that the caller named or, once it is approved, the one that the plan recommended.
+    model = models.CharField(max_length=200, blank=True)
+    auto_approve_plan = models.BooleanField(default=False)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    reason = models.CharField(max_length=20, blank=True)
+    message = models.TextField(blank=True)
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.SCREEN)
+    attempt = models.PositiveIntegerField(default=1)
+    # Counts the times that the run was sent back. Steps are journalled per cycle, so a new one does them anew.
+    cycle = models.PositiveIntegerField(default=0)
+    # Why it was sent back to its present stage.
+    feedback = models.TextField(blank=True)
+    branch = models.CharField(max_length=250, blank=True)
+    last_seq = models.PositiveIntegerField(default=0)
+
+    lease_epoch = models.PositiveIntegerField(default=0)
+    lease_expires_at = models.DateTimeField(null=True)
+    claimed_at = models.DateTimeField(null=True)
+    dispatched_at = models.DateTimeField(null=True)
+    wake_at = models.DateTimeField(null=True)
+    # Both count setbacks in a row, and start again when the model answers.
+    lost_workers = models.PositiveIntegerField(default=0)
+    provider_waits = models.PositiveIntegerField(default=0)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "reason"]), models.Index(fields=["team", "status"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["team", "requester", "idempotency_key"],
+                condition=~models.Q(idempotency_key=""),
+                name="one_run_per_idempotency_key",
+            )
+        ]
+
+    @property
+    def title(self) -> str:
+        line = " ".join(self.task.partition("\n")[0][:1000].split())
+        return line if len(line) <= _TITLE_CHARACTERS else line[: _TITLE_CHARACTERS - 1].rsplit(" ", 1)[0] + "…"
+
+    @property
+    def stages(self) -> list[Stage]:
+        return _STAGES[self.mode]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
+
+    @property
+    def can_retry(self) -> bool:
+        return self.status in (Status.FAILED, Status.CANCELLED) and self.reason != "screened"
+
+    @property
+    def published_branch(self) -> str | None:
+        return self.branch if any(checkout.pushed_sha for checkout in self.checkouts.all()) else None
+
+    @property
+    def turn_scope(self) -> str:
+        """Each attempt and each cycle gets fresh turn budgets."""
+        return f"{self.attempt}.{self.cycle}"
+
+
+class RunRepository(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="checkouts")
+    repository = models.ForeignKey(Repository, models.PROTECT)
+    default_branch = models.CharField(max_length=250, blank=True)
+    base_branch = models.CharField(max_length=250, blank=True)
+    base_sha = models.CharField(max_length=64, blank=True)
+    # A commit in the mirror with the workspace's content as last saved.
+    saved_sha = models.CharField(max_length=64, blank=True)
+    # Where the run's branch stands on the remote.
+    pushed_sha = models.CharField(max_length=64, blank=True)
+    planned = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+
+
+class Event(models.Model):
+    """What watchers see. Numbered from 1 within a run, with no gaps."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    type = models.CharField(max_length=30)
+    data = models.JSONField()
+    at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["seq"]
+        constraints = [models.UniqueConstraint(fields=["run", "seq"], name="one_event_per_seq")]
+
+
+class Step(models.Model):
+    """The journal: what a run has finished, and never does again."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="steps", db_index=False)
+    thread = models.CharField(max_length=100)
+    key = models.CharField(max_length=500)
+    version = models.PositiveSmallIntegerField(default=1)
+    # JSON as text: PostgreSQL's jsonb reorders keys, which would void the provider's prompt cache.
+    payload = models.TextField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["run", "thread", "key"], name="one_step_per_key")]
+
+
+class Artifact(models.Model):
+    """A document that a person can open: the plan, a diff, a log, the proof of work."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="artifacts", db_index=False)
+    name = models.CharField(max_length=500)
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_artifact_per_name")]

@@ -1,0 +1,151 @@
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from billing import grants
+from billing.budgets import budget_of
+from billing.money import exact_usd
+from controlplane.teams.access import TEAM_SESSION_KEY, MemberRequest, is_fragment_request, page
+from controlplane.teams.forms import problems_shown_on
+from controlplane.teams.models import Membership, Team
+from runs import actions
+from runs.demo.script import TASK as DEMO_TASK
+from runs.models import Approval, Repository, Run, RunRepository, Stage, Status
+from runs.pages import timeline
+
+_RUNS_PER_PAGE = 30
+_REPORT = {
+    "answer": "Answer",
+    "proof": "Proof of work",
+    "summary": "Summary",
+    "retrospective": "Retrospective",
+    "plan": "Plan",
+}
+
+
+class StartForm(forms.Form):
+    # Left to the action to judge, so that the page and the API say the same.
+    task = forms.CharField(required=False, strip=False)
+    repositories = forms.TypedMultipleChoiceField(coerce=int, error_messages={"required": "Choose a repository."})
+    auto_approve_plan = forms.BooleanField(required=False)
+
+    def __init__(self, team: Team, data: Any = None) -> None:
+        self.choices = list(Repository.objects.of(team).values_list("id", "name"))
+        last_used = RunRepository.objects.filter(run__team=team, repository__removed=False).exclude(base_sha="").last()
+        likeliest = [last_used.repository_id] if last_used else [pk for pk, _ in self.choices[-1:]]
+        initial = {"task": DEMO_TASK if team.is_demo else "", "repositories": likeliest}
+        super().__init__(data, initial=initial)
+        self.fields["repositories"].widget = forms.CheckboxSelectMultiple()
+        self.fields["repositories"].choices = self.choices  # type: ignore[attr-defined]
+
+
+def _run(request: MemberRequest, run_id: int) -> Run:
+    return get_object_or_404(request.member.team.runs.select_related("account", "requester"), pk=run_id)
+
+
+@page("GET", "POST")
+def run_list(request: MemberRequest) -> HttpResponse:
+    team = request.member.team
+    runs = team.runs.select_related("account", "requester").prefetch_related("checkouts__repository").order_by("-id")
+    context: dict[str, Any] = {"runs": Paginator(runs, _RUNS_PER_PAGE).get_page(request.GET.get("page"))}
+    if is_fragment_request(request):
+        return render(request, "runs/table.html", context)
+    form = StartForm(team, request.POST or None)
+    if form.is_valid():
+        with problems_shown_on(form):
+            run = actions.start_run(
+                request.member,
+                form.cleaned_data["task"],
+                repository_ids=form.cleaned_data["repositories"],
+                auto_approve_plan=form.cleaned_data["auto_approve_plan"],
+            )
+            return redirect("run", run.pk)
+    context |= {"form": form, "has_key": team.model_keys.exists(), "budget": budget_of(team.pk)}
+    return render(request, "runs/list.html", context)
+
+
+@page("GET")
+def run_page(request: MemberRequest, run_id: int) -> HttpResponse:
+    elsewhere = request.member.user.memberships.exclude(pk=request.member.pk).filter(team__runs=run_id).first()
+    if elsewhere:  # A link to a run in another of this person's teams.
+        request.member, request.session[TEAM_SESSION_KEY] = elsewhere, elsewhere.team_id
+    run = _run(request, run_id)
+    context = {"rows": timeline.rows(run.events.filter(seq__lte=run.last_seq))}
+    return render(request, "runs/run.html", context | _state(request.member, run))
+
+
+@page("GET")
+def run_state(request: MemberRequest, run_id: int) -> HttpResponse:
+    return render(request, "runs/state.html", _state(request.member, _run(request, run_id)))
+
+
+@page("GET")
+def changes(request: MemberRequest, run_id: int) -> HttpResponse:
+    run = _run(request, run_id)
+    diffs = run.artifacts.filter(name__startswith="diff/").exclude(text="")
+    return render(request, "runs/changes.html", {"run": run, "diffs": diffs})
+
+
+@page("GET")
+def report(request: MemberRequest, run_id: int) -> HttpResponse:
+    texts = dict(_run(request, run_id).artifacts.filter(name__in=_REPORT).values_list("name", "text"))
+    if "proof" in texts:
+        texts.pop("summary", None)  # The proof of work opens with it.
+    documents = {heading: texts[name] for name, heading in _REPORT.items() if texts.get(name)}
+    return render(request, "runs/report.html", {"documents": documents})
+
+
+@page("GET")
+def artifact(request: MemberRequest, run_id: int, artifact_id: int) -> HttpResponse:
+    found = get_object_or_404(_run(request, run_id).artifacts, pk=artifact_id)
+    return HttpResponse(found.text, content_type="text/plain; charset=utf-8")
+
+
+@page("POST")
+def cancel(request: MemberRequest, run_id: int) -> HttpResponse:
+    actions.cancel_run(request.member, _run(request, run_id))
+    return redirect("run", run_id)
+
+
+@page("POST")
+def retry(request: MemberRequest, run_id: int) -> HttpResponse:
+    actions.retry_run(request.member, _run(request, run_id), request.POST.get("budget_usd") or None)
+    return redirect("run", run_id)
+
+
+@page("POST")
+def message(request: MemberRequest, run_id: int) -> HttpResponse:
+    actions.send_message(request.member, _run(request, run_id), request.POST.get("text", ""))
+    return redirect("run", run_id)
+
+
+def _state(member: Membership, run: Run) -> dict[str, Any]:
+    budget = budget_of(run.team_id)
+    cap_nano = run.account.cap_nano(budget)
+    return {
+        "run": run,
+        "stages": _stage_states(run),
+        "checkouts": run.checkouts.select_related("repository"),
+        "approval": run.approvals.filter(status=Approval.Status.PENDING).first(),
+        "cap_nano": cap_nano,
+        "suggested_cap": exact_usd(max(2 * cap_nano if member.can_administer else 0, budget.run_nano)),
+        "stage_turns": grants.turns_used(run.account_id, run.stage, run.turn_scope),
+        "stage_turn_limit": budget.stage_turns.get(run.stage),
+        "can_follow_up": run.is_finished and actions.follow_up_stage(run),
+    }
+
+
+def _stage_states(run: Run) -> dict[Stage, str]:
+    reached = run.stages.index(Stage(run.stage))
+    states = {stage: "done" if position < reached else "ahead" for position, stage in enumerate(run.stages)}
+    states[Stage(run.stage)] = "done" if run.status == Status.SUCCEEDED or run.reason == "checks" else run.status
+    if run.reason == "checks":
+        results = run.events.filter(type="command_result", data__id__startswith=f"{run.cycle}/")
+        last = {(data["kind"], data["where"]): data for data in results.values_list("data", flat=True)}
+        for (kind, _), data in last.items():
+            if data["exit_code"] and not data["accepted"]:
+                states[Stage.LINT if kind == "lint" else Stage.TEST] = Status.FAILED
+    return states

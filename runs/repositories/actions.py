@@ -1,0 +1,117 @@
+import itertools
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+from celery import current_app
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from pydantic import BaseModel, Field
+
+from controlplane.credentials import vault
+from controlplane.errors import Conflict, Invalid
+from controlplane.teams.actions import audit
+from controlplane.teams.models import Membership, Role, Team
+from runs.models import Repository, RepositoryCheck, Run, Status
+from runs.repositories.addresses import Transport, check_branch_name, is_local, read_address, transport_of
+
+_MAX_SECRET_CHARACTERS = 20_000
+_MAX_COMMAND_CHARACTERS = 10_000
+
+
+class RepositorySettings(BaseModel):
+    """What is None stays as it is."""
+
+    secret: str | None = Field(None, description="A token for an HTTP URL, or a private deploy key for SSH.")
+    base_branch: str | None = None
+    setup_command: str | None = None
+    test_command: str | None = None
+    lint_command: str | None = None
+    accept_base_failures: bool | None = None
+
+
+@transaction.atomic
+def add_repository(member: Membership, url: str, given: RepositorySettings) -> Repository:
+    """Adding one that the team has, under any form of its URL, updates it."""
+    member.require(Role.ADMIN, "add a repository")
+    if is_local(url):
+        member.require(Role.OWNER, "add a repository by its path on the server")
+    address = read_address(url)
+    if any(Path(address.url).is_relative_to(settings.DATA_DIR / own) for own in ("mirrors", "runs")):
+        raise Invalid("That folder is one of Shiftboss's own mirrors or workspaces. Give the original's address.")
+    Team.objects.select_for_update(no_key=True).get(pk=member.team_id)  # Names are chosen one at a time.
+    existing = Repository.objects.of(member.team)
+    repository = existing.filter(identity=address.identity).first()
+    if repository is None:
+        taken = {name.lower() for name in existing.values_list("name", flat=True)}
+        names = itertools.chain([address.name], (f"{address.name}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if name.lower() not in taken)
+        repository = Repository(team=member.team, name=name, identity=address.identity)
+    secret = given.secret or address.token or None
+    # A stored secret suits only the form of the URL that it came with.
+    if secret or repository.secret is None:
+        repository.url = address.url
+    return change_repository(member, repository, given.model_copy(update={"secret": secret}))
+
+
+@transaction.atomic
+def change_repository(member: Membership, repository: Repository, given: RepositorySettings) -> Repository:
+    member.require(Role.ADMIN, "change a repository")
+    changes = given.model_dump(exclude_none=True, exclude={"secret"})
+    for name, value in changes.items():
+        if isinstance(value, str):
+            value = value.replace("\r\n", "\n").strip()
+            if len(value) > _MAX_COMMAND_CHARACTERS:
+                raise Invalid(f"{name} is over {_MAX_COMMAND_CHARACTERS:,} characters. Put it in a script.")
+        setattr(repository, name, value)
+    check_branch_name(repository.base_branch)
+    replaced = None
+    if given.secret is not None:
+        secret = _clean_secret(given.secret, transport_of(repository.url))
+        replaced, repository.secret = repository.secret, vault.seal(member.team, secret) if secret else None
+    repository.save()
+    if replaced:
+        replaced.delete()
+    audit(member, "repository.set", url=repository.url, secret_changed=given.secret is not None, **changes)
+    return repository
+
+
+@transaction.atomic
+def remove_repository(member: Membership, repository: Repository) -> None:
+    member.require(Role.ADMIN, "remove a repository")
+    unfinished = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+    if run := Run.objects.filter(checkouts__repository=repository, status__in=unfinished).first():
+        raise Conflict(f"Run {run.pk} is still working on {repository}. Cancel it, or wait for it to end.")
+    repository.removed = True
+    change_repository(member, repository, RepositorySettings(secret=""))
+    audit(member, "repository.removed", url=repository.url)
+
+
+@transaction.atomic
+def start_check(member: Membership, repository: Repository) -> RepositoryCheck:
+    member.require(Role.MEMBER, "check a repository")
+    if under_way := repository.checks.filter(finished=False).first():
+        return under_way
+    repository.checks.all().delete()
+    check = RepositoryCheck.objects.create(repository=repository, deadline=timezone.now() + timedelta(minutes=10))
+    transaction.on_commit(partial(current_app.send_task, "runs.check_repository", [check.pk], queue="runs"))
+    return check
+
+
+def _clean_secret(typed: str, transport: Transport) -> str:
+    secret = "\n".join(line.strip() for line in typed.strip().splitlines())
+    if not secret:
+        return ""
+    is_key = secret.startswith("-----BEGIN") and "PRIVATE KEY-----" in secret
+    if len(secret) > _MAX_SECRET_CHARACTERS or not secret.isascii():
+        raise Invalid("That is neither a token nor a key. Copy it again, with nothing around it.")
+    if transport == Transport.SSH and not is_key:
+        raise Invalid(
+            "An SSH URL needs a private deploy key, from its BEGIN line to its END line. A token needs https://."
+        )
+    if transport == Transport.HTTP and len(secret.split()) > 1:
+        raise Invalid("An https:// URL needs a token, which is one word. A deploy key needs the SSH form of the URL.")
+    if transport in (Transport.LOCAL, Transport.GIT):
+        raise Invalid("This kind of address takes no token or key. Leave that field empty.")
+    return secret

@@ -1,0 +1,14 @@
+"""An explore or chat run reads, if it has a checkout, and answers."""
+
+from agents import prompts
+from agents.tools import READING_TOOLS
+from runs.models import Mode
+from runs.stages.context import RunContext
+
+
+def perform(context: RunContext) -> None:
+    run = context.run
+    has_workspace = run.mode == Mode.EXPLORE
+    prompt = prompts.render("answer", task=run.task, feedback=run.feedback, has_workspace=has_workspace)
+    done = context.ask_agent("answer", prompt, tools=READING_TOOLS if has_workspace else (), read_only=True)
+    context.save("answer", done.text)

@@ -1,0 +1,177 @@
+"""What every stage works with: the run under its lease, its journal, its workspace and its agent."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+from django.conf import settings
+from pydantic import TypeAdapter
+
+from agents import prompts
+from agents.runners.protocol import AgentRunner, Assignment, Done, Event, Failed, ModelAccess, Parked, Workbench
+from agents.sandbox.client import Sandbox, SandboxDied
+from agents.text import printable
+from agents.tools import CODING_TOOLS
+from agents.tools.base import Tool
+from billing import grants
+from billing.budgets import budget_of
+from controlplane.errors import Refused
+from runs.approvals import RunApprovals
+from runs.journal import Journal
+from runs.leases import Lease
+from runs.models import Artifact, Run, Stage, Status
+from runs.outcomes import End, Wait
+from runs.workspaces.run_workspace import RunWorkspace
+from runs.workspaces.sandboxes import new_sandbox
+
+T = TypeVar("T")
+
+MAIN_CONVERSATION = "main"
+_SMALL_CALL_TURNS = 2
+_SMALL_CALL_OUTPUT_TOKENS = 1000
+_WRITING_STAGES = (Stage.IMPLEMENT, Stage.REVIEW, Stage.TEST, Stage.LINT)
+
+
+class RunContext:
+    def __init__(self, lease: Lease, *, agent: AgentRunner, assistant: AgentRunner) -> None:
+        self.lease = lease
+        self._agent = agent
+        self._assistant = assistant
+        self._journal = Journal(lease, "stages")
+        self._sandbox: Sandbox | None = None
+        lease.on_lost = self.close
+
+    @property
+    def run(self) -> Run:
+        return self.lease.run
+
+    @property
+    def model(self) -> str:
+        return self.run.model or settings.STRONG_MODEL
+
+    def close(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
+
+    # The journal
+
+    def key(self, name: str) -> str:
+        return f"{self.run.cycle}/{self.run.stage}/{name}"
+
+    def once(self, name: str, kind: type[T], work: Callable[[], T], *, told: Callable[[T], Event] | None = None) -> T:
+        """Does the work unless it is journalled. Its event is stored in the same commit, so it shows once."""
+        key, adapter = self.key(name), TypeAdapter(kind)
+        if key not in self._journal.steps:
+            result = work()
+            self._journal.record(key, adapter.dump_python(result, mode="json"), *([told(result)] if told else []))
+        return adapter.validate_python(self._journal.steps[key])
+
+    def recall(self, name_start: str, kind: type[T]) -> list[T]:
+        """This cycle's journalled results, of any stage, whose names start so."""
+        named = ((key.split("/", 2), payload) for key, payload in self._journal.steps.items())
+        return [
+            TypeAdapter(kind).validate_python(payload)
+            for (cycle, _, name), payload in named
+            if cycle == str(self.run.cycle) and name.startswith(name_start)
+        ]
+
+    # What people see
+
+    def announce(self, event_type: str, /, **data: Any) -> None:
+        self._journal.announce(Event(event_type, data))
+
+    def notice(self, name: str, text: str, *, level: str = "info") -> None:
+        self.once(f"notice/{name}", bool, lambda: True, told=lambda _: Event("notice", {"level": level, "text": text}))
+
+    def save(self, name: str, text: str) -> Artifact:
+        with self.lease.writing() as run:
+            return Artifact.objects.update_or_create(run=run, name=name, defaults={"text": printable(text)})[0]
+
+    def artifact(self, name: str) -> str:
+        return self.run.artifacts.filter(name=name).values_list("text", flat=True).first() or ""
+
+    # The workspace
+
+    @property
+    def sandbox(self) -> Sandbox:
+        if self._sandbox is None:
+            run = self.run
+            names = list(run.checkouts.values_list("repository__name", flat=True))
+            self._sandbox = new_sandbox(
+                settings.DATA_DIR / "runs" / str(run.pk), f"run-{run.pk}-{self.lease.epoch}", names
+            )
+            self.lease.check()  # Or the "predecessor" could be a successor.
+            self._sandbox.kill_predecessor()
+            for stale in settings.SOCKET_DIR.glob(f"run-{run.pk}-*"):
+                stale.unlink(missing_ok=True)
+        return self._sandbox
+
+    @cached_property
+    def workspace(self) -> RunWorkspace:
+        return RunWorkspace(self.lease, self.sandbox)
+
+    def save_work(self, name: str) -> None:
+        """Commits what the agent left, and stops whatever it left running."""
+        self.once(f"save/{name}", bool, self.workspace.commit_and_save)
+
+    def keep_unfinished_work(self) -> None:
+        """For a run that stops in mid-stage. The workspace stays in any case; this updates the diff."""
+        if self._sandbox and self.run.stage in _WRITING_STAGES:
+            with suppress(Refused, SandboxDied):
+                self.workspace.save()
+
+    # The models
+
+    def ask_agent(
+        self,
+        name: str,
+        prompt: str,
+        *,
+        conversation: str = MAIN_CONVERSATION,
+        model: str = "",
+        tools: tuple[type[Tool], ...] = CODING_TOOLS,
+        read_only: bool = False,
+    ) -> Done:
+        def work() -> Done:
+            workbench, checkouts = None, []
+            if tools:
+                workbench = Workbench(self.sandbox, RunApprovals(self.lease, self.workspace))
+                checkouts = self.workspace.checkouts
+                self.sandbox.set_read_only(read_only)
+            system = prompts.render("system", repositories=checkouts)
+            assignment = Assignment(self.key(name), system, prompt, model or self.model, tools, read_only)
+            turns = budget_of(self.run.team_id).stage_turns[self.run.stage]
+            return self._delegate(self._agent, assignment, conversation, turns, workbench)
+
+        return self.once(f"agent/{name}", Done, work)
+
+    def ask_assistant(self, system: str, prompt: str) -> str:
+        """One small call on the fast model, with no tools and no history."""
+        key = self.key("assistant")
+        assignment = Assignment(key, system, prompt, settings.FAST_MODEL, max_output_tokens=_SMALL_CALL_OUTPUT_TOKENS)
+        return self._delegate(self._assistant, assignment, key, _SMALL_CALL_TURNS, None).text
+
+    def _delegate(
+        self, runner: AgentRunner, assignment: Assignment, conversation: str, turns: int, workbench: Workbench | None
+    ) -> Done:
+        journal = Journal(self.lease, conversation)
+        with self.lease.writing() as run:
+            assert run.lease_expires_at
+            token = grants.issue(
+                run.account,
+                payer_id=run.requester_id,
+                run_id=run.pk,
+                stage=run.stage,
+                turn_limit=turns,
+                turn_scope=run.turn_scope,
+                expires_at=run.lease_expires_at,
+            )
+        outcome = runner.run(assignment, journal, ModelAccess(settings.GATEWAY_SOCKET, token), workbench)
+        match outcome:
+            case Failed(reason, message):
+                raise End(Status.FAILED, reason, message)
+            case Parked(reason, message, action):
+                question = RunApprovals(self.lease, self.workspace).question(action) if action else None
+                raise Wait(reason, message, question)
+        return outcome

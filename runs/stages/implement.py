@@ -1,0 +1,38 @@
+"""The agent carries out the approved plan, or a follow-up, in the conversation that made the plan."""
+
+from agents import prompts
+from runs.models import Approval, Status
+from runs.outcomes import End
+from runs.stages.context import RunContext
+
+
+def perform(context: RunContext) -> None:
+    run = context.run
+    if run.feedback:
+        prompt = prompts.render("follow_up", feedback=run.feedback)
+    else:
+        approval = run.approvals.filter(kind=Approval.Kind.PLAN, status=Approval.Status.APPROVED).last()
+        prompt = prompts.render("implement", comment=approval.comment if approval else "")
+    done = context.ask_agent("implement", prompt)
+    context.save_work("implement")
+    if _already_published(context):
+        raise End(Status.SUCCEEDED, "no_changes", f"Nothing more was changed, so {run.branch} stays as it is.")
+    if done.text:
+        context.save("summary", done.text)
+    end_if_unchanged(context)
+
+
+def _already_published(context: RunContext) -> bool:
+    """Whether this follows up on a run that succeeded with a branch, and the work is still the same."""
+    events = context.run.events
+    ended = events.filter(type="status", data__status__in=(Status.SUCCEEDED, Status.FAILED)).last()
+    if not (ended and ended.data["status"] == Status.SUCCEEDED and context.run.published_branch):
+        return False
+    if events.filter(type="pushed", seq__gt=ended.seq).exists():
+        return False  # The branch has moved since, to content that may not have passed its checks.
+    return not any(map(context.workspace.unpushed_paths, context.workspace.checkouts))
+
+
+def end_if_unchanged(context: RunContext) -> None:
+    if not context.workspace.to_publish():
+        raise End(Status.SUCCEEDED, "no_changes", "Nothing was changed, so there is nothing to publish.")

@@ -1,0 +1,62 @@
+"""The agent explores without writing, and a person approves what it means to do."""
+
+from django.conf import settings
+
+from agents import prompts
+from agents.reading import Plan, read_plan
+from agents.text import clip
+from runs.approvals import decided
+from runs.models import Approval, Status
+from runs.outcomes import End, Question, Wait
+from runs.stages.context import RunContext
+
+_MAX_PLAN_CHARACTERS = 100_000
+
+
+def perform(context: RunContext) -> None:
+    # Journalled whole, so that the plan which is carried out is the one that was approved.
+    run, plan = context.run, context.once("plan", Plan, lambda: _make_plan(context))
+    text = clip(plan.text, _MAX_PLAN_CHARACTERS)
+    if not plan.needs_changes:
+        context.save("summary", text)
+        raise End(Status.SUCCEEDED, "no_changes", clip(text, 600))
+    context.save("plan", text)
+    model = run.model or _recommended(context, plan.model)
+    if run.auto_approve_plan:
+        context.notice("auto", "The plan is approved automatically, as this run was told.")
+    elif not decided(run, context.key("approval")):
+        details = {"model": model, "repositories": plan.repositories}
+        question = Question(context.key("approval"), Approval.Kind.PLAN, text, details)
+        raise Wait("plan", "The plan is ready for a decision.", question)
+    workspace = context.workspace
+    with context.lease.writing() as run:
+        run.model = model
+        for checkout in workspace.checkouts:
+            workspace.update(checkout, planned=checkout.name in plan.repositories or not plan.repositories)
+
+
+def _make_plan(context: RunContext) -> Plan:
+    run = context.run
+    first = prompts.render("plan", task=run.task, models=_models())
+    if run.feedback:
+        first = prompts.render("plan_revise", feedback=run.feedback)
+    names = [checkout.name for checkout in context.workspace.checkouts]
+    # Numbered by attempt, so that a retry asks again instead of replaying an empty answer.
+    for name, prompt in (("plan", first), (f"again/{run.attempt}", prompts.render("plan_empty"))):
+        if plan := read_plan(context.ask_agent(name, prompt, read_only=True), names):
+            return plan
+    raise End(Status.FAILED, "error", "The model was asked twice and gave no plan. Retry, or reword the task.")
+
+
+def _models() -> dict[str, str]:
+    return {"fast": settings.FAST_MODEL, "strong": settings.STRONG_MODEL, "strongest": settings.STRONGEST_MODEL}
+
+
+def _recommended(context: RunContext, named: str) -> str:
+    """Only a model that was offered: a plan must not be able to pick a dearer one."""
+    if not named:
+        return context.model
+    if offered := next((model for model in _models().values() if named in (model, *model.split("-")[1:2])), None):
+        return offered
+    context.notice("model", f"The plan recommends {named[:60]}, which was not on offer; {context.model} is used.")
+    return context.model

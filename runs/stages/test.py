@@ -1,0 +1,11 @@
+"""Shiftboss runs the tests, and hands failures to a fresh agent for a bounded number of rounds."""
+
+from runs.stages.checks import check_and_fix, latest_checks
+from runs.stages.context import RunContext
+
+
+def perform(context: RunContext) -> None:
+    check_and_fix(context, ["setup", "test"], ["setup", "test"], fix=True)
+    if not any(check.kind == "test" for check in latest_checks(context)):
+        text = "No test command covers this change, so it is untested. You can give one in the repository's settings."
+        context.notice("untested", text, level="warning")

@@ -1,0 +1,51 @@
+"""What Celery runs. A message only wakes a worker, so a lost or repeated one does no harm."""
+
+import threading
+from typing import Any
+
+from celery import Task, shared_task, signals
+from django.conf import settings
+
+from agents.sandbox.registries import host_registries
+from runs import engine
+from runs.leases import keeper
+from runs.repositories.checking import perform_check
+from runs.sweep import sweep
+
+# The pool has more threads than this, so that short tasks never wait behind runs.
+_slots = threading.Semaphore(settings.WORKER_SLOTS)
+_stopping = threading.Event()
+
+
+@shared_task(name="runs.advance")
+def advance(run_id: int) -> None:
+    """With no slot free, the run stays queued, and the sweep offers it again."""
+    if not _stopping.is_set() and _slots.acquire(blocking=False):
+        try:
+            engine.advance(run_id)
+        finally:
+            _slots.release()
+
+
+@shared_task(name="runs.check_repository", bind=True, max_retries=None)
+def check_repository(task: "Task[[int], None]", check_id: int) -> None:
+    if not _slots.acquire(blocking=False):
+        raise task.retry(countdown=3)
+    try:
+        perform_check(check_id)
+    finally:
+        _slots.release()
+
+
+shared_task(name="runs.sweep")(sweep)
+
+
+@signals.worker_ready.connect
+def _ask_package_managers_ahead_of_time(**_: Any) -> None:
+    threading.Thread(target=host_registries, daemon=True).start()
+
+
+@signals.worker_shutting_down.connect
+def _hand_runs_back(**_: Any) -> None:
+    _stopping.set()
+    keeper.hand_back()

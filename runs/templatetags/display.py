@@ -1,0 +1,62 @@
+"""Filters for every template."""
+
+import re
+from datetime import datetime
+
+import nh3
+from django import template
+from django.utils import timezone
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from billing.money import display_usd
+from runs.models import Run, Status
+from runs.pages.diffs import split_files
+
+register = template.Library()
+register.filter("usd", display_usd)
+register.filter("diff_files", split_files)
+
+# No images: loading one would tell its host whatever a model put in the address.
+_MARKDOWN = MarkdownIt("js-default").disable("image")
+_REASONS = {
+    "plan": "Plan to review",
+    "approval": "Needs approval",
+    "daily_cap": "At daily cap",
+    "monthly_cap": "At monthly cap",
+    "provider": "Waiting for provider",
+    "credential": "Needs a key",
+    "no_changes": "No changes",
+    "run_budget": "Reached its cap",
+    "turn_budget": "Out of turns",
+    "screened": "Flagged",
+    "setup": "Set-up failed",
+    "checks": "Checks failed",
+    "plan_rejected": "Plan rejected",
+}
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    return mark_safe(nh3.clean(_MARKDOWN.render(text)))
+
+
+@register.filter
+def code_spans(text: str) -> SafeString:
+    """Shiftboss's own messages mark commands with backticks, and are otherwise plain text."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def status_label(run: Run) -> str:
+    return _REASONS.get(run.reason) or Status(run.status).label
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    seconds = (timezone.now() - moment).total_seconds()
+    for length, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= length:
+            return f"{seconds // length:.0f} {unit} ago"
+    return "just now"

@@ -1,0 +1,115 @@
+"""Every change of a run's status or stage. Each takes a run that is `locked`."""
+
+from datetime import timedelta
+from functools import partial
+
+from celery import current_app
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from agents.text import printable
+from billing import grants
+from runs.events import emit, storable
+from runs.models import Approval, Run, Stage, Status
+from runs.outcomes import Wait
+
+# With the back-off below, about half an hour.
+MAX_PROVIDER_WAITS = 20
+_MAX_BACK_OFF_SECONDS = 120
+# Nobody tells Shiftboss when an account is topped up.
+_RETRY_KEY_AFTER = timedelta(minutes=30)
+
+
+def queue(run: Run, message: str = "") -> None:
+    _set_status(run, Status.QUEUED, "", message)
+    run.dispatched_at = timezone.now()
+    transaction.on_commit(partial(dispatch, run.pk), robust=True)
+
+
+def hold_back(run: Run, limit: int) -> None:
+    if run.reason != "concurrency":
+        message = f"The team already has {limit} running, which is its limit. This run starts when one stops."
+        _set_status(run, Status.QUEUED, "concurrency", message)
+
+
+def start(run: Run) -> None:
+    first_time = run.claimed_at is None
+    _set_status(run, Status.RUNNING, "", "")
+    run.claimed_at = timezone.now()
+    run.lease_expires_at = run.claimed_at + timedelta(seconds=settings.LEASE_SECONDS)
+    if first_time:
+        emit(run, "stage", stage=run.stage)
+
+
+def enter_stage(run: Run, stage: Stage) -> None:
+    grants.revoke(run.pk)
+    run.stage, run.feedback = stage, ""
+    emit(run, "stage", stage=stage)
+
+
+def send_back(run: Run, stage: Stage, feedback: str = "") -> None:
+    enter_stage(run, stage)
+    run.cycle, run.feedback = run.cycle + 1, printable(feedback)
+
+
+def park(run: Run, wait: Wait) -> None:
+    """The approval appears in the same commit as the wait, so a decision always finds the run waiting."""
+    if wait.reason == "provider" and run.provider_waits >= MAX_PROVIDER_WAITS:
+        finish(run, Status.FAILED, "error", f"{wait.message} It was tried {MAX_PROVIDER_WAITS} times. Retry later.")
+        return
+    if question := wait.question:
+        approval = Approval.objects.create(
+            run=run,
+            key=question.key,
+            kind=question.kind,
+            summary=printable(question.summary),
+            details=storable(question.details),
+            needs_admin=question.needs_admin,
+        )
+        emit(run, "approval_requested", approval_id=approval.pk, kind=approval.kind, summary=approval.summary)
+    message, wake_at = wait.message, None
+    if wait.reason == "provider":
+        seconds = min(2**run.provider_waits, _MAX_BACK_OFF_SECONDS)
+        run.provider_waits += 1
+        message, wake_at = (f"{message} Trying again in {seconds} s.", timezone.now() + timedelta(seconds=seconds))
+    elif wait.reason == "credential":
+        wake_at = timezone.now() + _RETRY_KEY_AFTER
+    elif wait.reason in ("daily_cap", "monthly_cap"):
+        wake_at = run.team.next_midnight()
+    _set_status(run, Status.WAITING, wait.reason, message)
+    run.wake_at = wake_at
+
+
+def finish(run: Run, status: Status, reason: str = "", message: str = "") -> None:
+    run.approvals.filter(status=Approval.Status.PENDING).update(status=Approval.Status.WITHDRAWN)
+    _set_status(run, status, reason, message)
+    run.finished_at = timezone.now()
+
+
+def reopen(run: Run) -> None:
+    run.attempt += 1
+    run.finished_at, run.lost_workers, run.provider_waits = None, 0, 0
+    queue(run)
+
+
+def dispatch(run_id: int) -> None:
+    """Only wakes a worker. If the message is lost, the sweep sends another."""
+    current_app.send_task("runs.advance", [run_id], queue="runs", retry=False)
+
+
+def _set_status(run: Run, status: Status, reason: str, message: str) -> None:
+    if run.status == Status.RUNNING:
+        grants.revoke(run.pk)
+        transaction.on_commit(partial(_dispatch_next_in_line, run.team_id), robust=True)
+    # Whoever held the lease can write no more.
+    run.lease_epoch += 1
+    run.lease_expires_at = run.wake_at = None
+    run.status, run.reason, run.message = status, reason, printable(message)
+    emit(run, "status", status=status, reason=reason or None, message=message, attempt=run.attempt)
+
+
+def _dispatch_next_in_line(team_id: int) -> None:
+    line = Run.objects.filter(team_id=team_id, status=Status.QUEUED, reason="concurrency").order_by("id")
+    if run_id := line.values_list("id", flat=True).first():
+        dispatch(run_id)

@@ -1,0 +1,61 @@
+"""A repository as a run found it. Everything here is read from the base commit, which no agent can change."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from wcmatch import glob
+
+from agents.text import printable
+from runs.models import Repository
+from runs.repositories.config import Config, read_config
+from runs.repositories.detection import Tree
+from runs.workspaces.mirror import Base, Mirror
+
+_GUIDANCE_FILES = ("AGENTS.md", "CLAUDE.md")
+_MAX_GUIDANCE_FILES = 40
+_MAX_GUIDANCE_CHARACTERS = 40_000
+
+
+@dataclass
+class Checkout:
+    repository: Repository
+    base: Base
+
+    @property
+    def name(self) -> str:
+        return self.repository.name
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        return Mirror(self.repository)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(frozenset(self.mirror.files(self.base.sha)), lambda path: self.mirror.read(self.base.sha, path))
+
+    @cached_property
+    def folders(self) -> set[str]:
+        deepest = {path.rpartition("/")[0] for path in self.tree.files}
+        return {str(folder) for path in map(PurePosixPath, deepest) for folder in (path, *path.parents)} - {"."}
+
+    @cached_property
+    def config(self) -> Config:
+        return read_config(self.repository, self.tree)
+
+    @cached_property
+    def guidance(self) -> dict[str, str]:
+        """By path, nearest the root first. A file that does not fit in the prompt is there with no text."""
+        paths = (path for path in self.tree.files if path.rpartition("/")[2] in _GUIDANCE_FILES)
+        found: dict[str, str] = {}
+        room = _MAX_GUIDANCE_CHARACTERS
+        for path in sorted(paths, key=lambda path: (path.count("/"), path))[:_MAX_GUIDANCE_FILES]:
+            text = printable(self.tree.read(path)).strip()
+            if text and text not in found.values():
+                found[path] = text if len(text) <= room else ""
+                room -= len(found[path])
+        return found
+
+    def critical(self, paths: list[str]) -> list[str]:
+        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE
+        return glob.globfilter(paths, self.config.critical_paths, flags=flags)

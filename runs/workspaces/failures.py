@@ -1,0 +1,66 @@
+"""Reads a failed command's output: which tests failed, and the part that is worth a model's attention."""
+
+import hashlib
+import re
+
+from agents.sandbox.client import CommandResult
+from agents.text import clip
+
+MAX_DIGEST_CHARACTERS = 8000
+
+_FAILED_TEST = re.compile(
+    r"""^(?:
+        (?:FAILED|ERROR)\ (\S+\.py.*?)(?:\ -\ .*)?$     # pytest
+      | (?:FAIL|ERROR):\ (.+)                           # unittest
+      | [ \t]*---\ FAIL:\ (\S+)                         # go
+      | test\ (\S+)\ \.\.\.\ FAILED                     # cargo
+      | [ \t]*not\ ok\ \d+\ (?:-\ )?(.+)                # TAP, node
+      | [ \t]*●\ (.+)                                   # jest
+      | \[ERROR\]\ {2,}(\w+\.\w+)                       # maven
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_SIGN_OF_FAILURE = re.compile(r"(?i)\b(?:fail(?:ed|ure)?|traceback|panic(?:ked)?|not ok)\b|error\b|^E  |●")
+_LINES_BEFORE, _LINES_AFTER, _LAST_LINES = 4, 8, 25
+
+
+def failed_tests(output: str) -> list[str]:
+    return sorted({"".join(groups).strip() for groups in _FAILED_TEST.findall(output)})
+
+
+def fingerprint(output: str) -> str:
+    """For a failure that names no tests. Numbers are left out, since times and line numbers shift."""
+    return hashlib.sha256(re.sub(r"\d+", "", output).encode()).hexdigest()
+
+
+def digest(output: str) -> str:
+    if len(output) <= MAX_DIGEST_CHARACTERS:
+        return output.strip()
+    lines = [line[:400] for line in output.splitlines()]
+    keep = set(range(len(lines) - _LAST_LINES, len(lines)))
+    for number, line in enumerate(lines):
+        if _SIGN_OF_FAILURE.search(line):
+            keep.update(range(number - _LINES_BEFORE, number + _LINES_AFTER + 1))
+    kept = (line if number in keep else "…" for number, line in enumerate(lines) if {number, number + 1} & keep)
+    return clip("\n".join(kept), MAX_DIGEST_CHARACTERS)
+
+
+def what_is_missing(result: CommandResult) -> str:
+    """Advice for a command that failed for want of something that only the operator can supply."""
+    if result.refused_hosts:
+        return (
+            f"It tried to reach {', '.join(result.refused_hosts)}, which is not on the network allow list: "
+            "add it to SHIFTBOSS_EGRESS_HOSTS if it is needed."
+        )
+    if missing := re.search(r"([^\s:]+): (?:command )?not found$", result.output[-2000:], re.MULTILINE):
+        return (
+            f"The sandbox has no `{missing[1]}`: install it in the set-up command, "
+            "or on the host in a folder on Shiftboss's PATH."
+        )
+    if result.timed_out:
+        return "Raise `timeout_seconds` in .shiftboss.toml if it needs longer."
+    return ""
+
+
+def verdict(result: CommandResult) -> str:
+    return f"timed out after {result.seconds:.0f} s" if result.timed_out else f"exit code {result.exit_code}"

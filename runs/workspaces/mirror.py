@@ -1,0 +1,218 @@
+"""A repository's bare mirror: the only place where the host meets the remote or an agent's commits."""
+
+import re
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+
+from agents.text import printable
+from controlplane.credentials import vault
+from runs.models import Repository
+from runs.repositories.addresses import Transport, transport_of
+from runs.workspaces.git import GitFailed, git, remote_access
+
+MAX_DIFF_BYTES = 1_000_000
+_FETCH_TRIES = 5
+_ADVICE = {
+    Transport.LOCAL: "Check the path and its permissions.",
+    Transport.HTTP: "Check the URL; a private repository, and any push, needs a token in its settings.",
+    Transport.SSH: "Check the URL, and that its settings hold a deploy key with write access.",
+    Transport.GIT: "Check the URL, or use its https:// form with a token.",
+}
+_MOVED = (
+    "Someone else has pushed to that branch, and their commits are not overwritten. "
+    "Apply the run's diff by hand, or start a new run."
+)
+
+
+@dataclass(frozen=True)
+class Base:
+    default_branch: str
+    branch: str
+    sha: str
+
+
+class Mirror:
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self.path: Path = settings.DATA_DIR / "mirrors" / f"{repository.pk}.git"
+
+    def update(self) -> Base:
+        """Fetches the remote, and says where a run would start now."""
+        self._create()
+        url = self.repository.url
+        try:
+            head = self._remote("ls-remote", "--symref", "--", url, "HEAD", timeout_seconds=30)
+            self._fetch(url)
+        except GitFailed as error:
+            if "dubious ownership" in str(error):
+                raise GitFailed(
+                    f"{url} belongs to another user, whose hooks would run as Shiftboss. Add it by URL."
+                ) from None
+            raise GitFailed(f"Cannot fetch {url}: {error}. {_ADVICE[transport_of(url)]}") from None
+        branches = self.branches()
+        if not branches:
+            raise GitFailed(f"{url} has no commits yet. Push a first commit to it.")
+        # A bare repository's HEAD often names a branch that was never pushed.
+        candidates = [*re.findall(r"^ref: refs/heads/(\S+)", head.decode(errors="replace")), "main", "master"]
+        default = next((name for name in candidates if name in branches), min(branches))
+        branch = self.repository.base_branch or default
+        if branch not in branches:
+            raise GitFailed(f"{url} has no branch {branch}. Change the base branch in the repository's settings.")
+        return Base(default, branch, branches[branch])
+
+    def branches(self) -> dict[str, str]:
+        listed = self._text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
+        return dict(line.split(" ") for line in listed.splitlines())
+
+    def check_out(self, target: Path, base: Base, branch: str) -> str | None:
+        """Makes a checkout that holds the base's history and nothing of other runs. Returns any warning."""
+        target.mkdir(parents=True)
+        upstream = f"origin/{base.branch}"
+        git(target, "init", "-q", "--template=")
+        git(
+            target,
+            "fetch",
+            "-q",
+            "--update-shallow",
+            str(self.path),
+            f"refs/heads/{base.branch}:refs/remotes/{upstream}",
+        )
+        git(target, "update-ref", f"refs/remotes/{upstream}", base.sha)
+        git(target, "update-ref", f"refs/heads/{base.branch}", base.sha)
+        git(target, "checkout", "-q", "-b", branch, base.sha)
+        (target / ".git" / "FETCH_HEAD").unlink()
+        _keep_committed_line_ends(target)
+        if not (target / ".gitmodules").is_file():
+            return None
+        try:
+            with remote_access(self.repository.url, self._secret()) as env:
+                origin = f"remote.origin.url={self.repository.url}"  # For submodules with a relative URL.
+                git(target, "-c", origin, "submodule", "update", "--init", "--recursive", "--depth=1", env=env)
+        except GitFailed as error:
+            return f"The submodules of {self.repository.name} could not be fetched: {error}."
+        return None
+
+    def files(self, sha: str) -> list[str]:
+        return _paths(git(self.path, "ls-tree", "-r", "-z", "--name-only", sha))
+
+    def read(self, sha: str, path: str) -> str:
+        """A file's text, following links within the tree. Empty if there is no such file."""
+        request = f"{sha}:{path}\n".encode()
+        found = git(self.path, "cat-file", "--batch", "--follow-symlinks", stdin=request, limit_bytes=MAX_DIFF_BYTES)
+        header, _, content = found.partition(b"\n")
+        return content.decode("utf-8-sig", "replace") if header.split()[1:2] == [b"blob"] else ""
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return _paths(git(self.path, "diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
+
+    def diff(self, old: str, new: str, only: Sequence[str] = ()) -> str:
+        arguments = ("--literal-pathspecs", "diff-tree", "-r", "-p", "-M", old, new, "--", *only)
+        patch = git(self.path, *arguments, limit_bytes=MAX_DIFF_BYTES)
+        rest = "\n[… the diff is cut here, at 1 MB …]\n" if len(patch) == MAX_DIFF_BYTES else ""
+        return printable(patch.decode(errors="replace")) + rest
+
+    def resolve(self, revision: str) -> list[str]:
+        return self._text("rev-parse", revision).split()
+
+    def has(self, sha: str) -> bool:
+        with suppress(GitFailed):
+            git(self.path, "cat-file", "-e", sha)
+            return True
+        return False
+
+    def pin(self, ref: str, sha: str) -> None:
+        """Keeps the object from being collected, whatever happens to the remote's branches."""
+        git(self.path, "update-ref", ref, sha)
+
+    def take_bundle(self, bundle: Path, source_ref: str, ref: str) -> str:
+        git(
+            self.path,
+            "-c",
+            "transfer.fsckObjects=true",
+            "fetch",
+            "-q",
+            "--no-tags",
+            str(bundle),
+            f"+{source_ref}:{ref}",
+        )
+        return self.resolve(ref)[0]
+
+    def commit(self, content_of: str, parent: str, message: str, author: tuple[str, str]) -> str:
+        env = {
+            "GIT_AUTHOR_NAME": author[0],
+            "GIT_AUTHOR_EMAIL": author[1],
+            "GIT_COMMITTER_NAME": "Shiftboss",
+            "GIT_COMMITTER_EMAIL": "shiftboss@localhost",
+        }
+        return self._text("commit-tree", "-p", parent, f"{content_of}^{{tree}}", env=env, stdin=message.encode())
+
+    def remote_tip(self, ref: str) -> str:
+        """Empty if the remote has no such ref, or cannot be asked."""
+        with suppress(GitFailed):
+            return self._remote("ls-remote", "--", self.repository.url, ref).decode().partition("\t")[0]
+        return ""
+
+    def push(self, sha: str, ref: str, *, replacing: str | None = None, dry_run: bool = False) -> None:
+        """An empty `sha` deletes the ref. Pushing what is already there succeeds, so this can be repeated.
+
+        History is rewritten only with `replacing`, and only while the remote still stands at that commit.
+        """
+        url = self.repository.url
+        flags = [f"--force-with-lease={ref}:{replacing}"] * (replacing is not None) + ["--dry-run"] * dry_run
+        try:
+            self._remote("push", "-q", *flags, "--", url, f"{sha}:{ref}")
+        except GitFailed as error:
+            moved = re.search("fetch first|non-fast-forward|stale info", str(error))
+            advice = _MOVED if moved else _ADVICE[transport_of(url)]
+            raise GitFailed(f"Cannot push to {url}: {error}. {advice}") from None
+
+    def _create(self) -> None:
+        if not self.path.exists():
+            self.path.parent.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.path.parent) as draft:
+                git(Path(draft), "init", "-q", "--bare", "--template=", "mirror")
+                with suppress(OSError):  # Another run made it meanwhile.
+                    Path(draft, "mirror").rename(self.path)
+
+    def _fetch(self, url: str) -> None:
+        # No lock of our own, which a frozen worker would hold for ever: fetches that collide try again.
+        refspecs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        for tries_left in reversed(range(_FETCH_TRIES)):
+            try:
+                self._remote("fetch", "-q", "--prune", "--update-shallow", "--", url, *refspecs)
+                return
+            except GitFailed as error:
+                if not tries_left or not re.search(r"cannot lock ref|\.lock'|unable to update local ref", str(error)):
+                    raise
+                time.sleep(0.2)
+
+    def _remote(self, *arguments: str, timeout_seconds: float = 900) -> bytes:
+        with remote_access(self.repository.url, self._secret()) as env:
+            return git(self.path, *arguments, env=env, timeout_seconds=timeout_seconds)
+
+    def _secret(self) -> str:
+        return vault.reveal(self.repository.secret) if self.repository.secret else ""
+
+    def _text(self, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> str:
+        return git(self.path, *arguments, env=env, stdin=stdin).decode(errors="replace").strip()
+
+
+def _keep_committed_line_ends(checkout: Path) -> None:
+    """A file committed with CRLF against its own attributes would otherwise be rewritten by `git add`."""
+    listed = git(checkout, "ls-files", "-z", "--eol").decode(errors="replace")
+    paths = re.findall(r"(?:^|\0)i/(?:crlf|mixed) +\S+ +attr/text(?: [^\t]*)?\t([^\0]+)", listed)
+    (checkout / ".git" / "info").mkdir(exist_ok=True)
+    if paths:
+        patterns = (re.sub(r"[^\w./-]", "?", path) for path in paths)
+        (checkout / ".git" / "info" / "attributes").write_text("".join(f"/{each} -text\n" for each in patterns))
+        git(checkout, "checkout-index", "--all", "--force", "--index")
+
+
+def _paths(listed: bytes) -> list[str]:
+    return listed.decode(errors="replace").split("\0")[:-1]

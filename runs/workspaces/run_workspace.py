@@ -1,0 +1,104 @@
+"""A run's workspace, with what the database knows about each of its checkouts."""
+
+import posixpath
+
+from agents.sandbox.client import Sandbox
+from runs.events import emit
+from runs.leases import Lease
+from runs.models import Artifact, RunRepository
+from runs.workspaces.checkout import Checkout
+from runs.workspaces.mirror import Base
+from runs.workspaces.workspace import Workspace
+
+
+class RunWorkspace(Workspace):
+    def __init__(self, lease: Lease, sandbox: Sandbox) -> None:
+        self._lease = lease
+        self.branch_ref = f"refs/heads/{lease.run.branch}"
+        self.rows = {row.repository.name: row for row in lease.run.checkouts.select_related("repository__secret")}
+        bases = (
+            (row.repository, Base(row.default_branch, row.base_branch, row.base_sha)) for row in self.rows.values()
+        )
+        super().__init__(sandbox, [Checkout(repository, base) for repository, base in bases])
+        self.return_from_base()
+        self._adopt_unrecorded_pushes()
+
+    def ref(self, name: str) -> str:
+        return run_ref(self._lease.run.pk, name)
+
+    def saved_sha(self, checkout: Checkout) -> str:
+        return self.rows[checkout.name].saved_sha or checkout.base.sha
+
+    def changed_paths(self, checkout: Checkout) -> list[str]:
+        return checkout.mirror.changed_paths(checkout.base.sha, self.saved_sha(checkout))
+
+    def remote_sha(self, checkout: Checkout) -> str:
+        """What the run's next commit goes on top of."""
+        return self.rows[checkout.name].pushed_sha or checkout.base.sha
+
+    def unpushed_paths(self, checkout: Checkout) -> list[str]:
+        return checkout.mirror.changed_paths(self.remote_sha(checkout), self.saved_sha(checkout))
+
+    def to_publish(self) -> list[Checkout]:
+        return [each for each in self.checkouts if self.rows[each.name].pushed_sha or self.changed_paths(each)]
+
+    def commit_and_save(self) -> bool:
+        self.sandbox.stop()
+        self.sandbox.set_read_only(False)
+        writes = self._lease.run.events.filter(
+            type="tool_result", data__tool__in=("write_file", "edit_file"), data__failed=False
+        )
+        root = self.sandbox.spec.workspace_inside
+        written = {
+            posixpath.normpath(posixpath.join(root, data["subject"])) for data in writes.values_list("data", flat=True)
+        }
+        for checkout in self.checkouts:
+            self.commit(checkout, sorted(path for path in written if path.startswith(f"{root}/{checkout.name}/")))
+        self.save()
+        return True
+
+    def save(self) -> None:
+        """Copies the work into the mirrors, and shows its diff as the host sees it there."""
+        for checkout in self.checkouts:
+            before, sha = self.saved_sha(checkout), self.snapshot(checkout, self.ref("saved"))
+            changed = checkout.mirror.changed_paths(before, sha)
+            diff = checkout.mirror.diff(checkout.base.sha, sha) if changed else None
+            files = len(checkout.mirror.changed_paths(checkout.base.sha, sha)) if changed else 0
+            with self._lease.writing() as run:
+                self.update(checkout, saved_sha=sha)
+                if diff is not None:
+                    Artifact.objects.update_or_create(run=run, name=f"diff/{checkout.name}", defaults={"text": diff})
+                    emit(run, "diff", repository=checkout.name, files=files)
+
+    def push(self, checkout: Checkout, sha: str, ref: str, *, replacing: str | None = None) -> None:
+        self._lease.check()
+        if sha and ref == self.branch_ref:
+            checkout.mirror.pin(self.ref("pushing"), sha)
+        checkout.mirror.push(sha, ref, replacing=replacing)
+        self._record_push(checkout, ref, sha)
+
+    def _adopt_unrecorded_pushes(self) -> None:
+        """A crash or a cancel can fall between a push and its record."""
+        for checkout in self.checkouts:
+            if checkout.mirror.has(self.ref("pushing")):
+                sha = checkout.mirror.resolve(self.ref("pushing"))[0]
+                if sha != self.rows[checkout.name].pushed_sha and sha == checkout.mirror.remote_tip(self.branch_ref):
+                    self._record_push(checkout, self.branch_ref, sha)
+
+    def _record_push(self, checkout: Checkout, ref: str, sha: str) -> None:
+        with self._lease.writing() as run:
+            if ref == self.branch_ref:
+                if self.rows[checkout.name].pushed_sha == sha:
+                    return
+                self.update(checkout, pushed_sha=sha)
+            emit(run, "pushed", repository=checkout.name, ref=ref.removeprefix("refs/heads/"), sha=sha)
+
+    def update(self, checkout: Checkout, **fields: object) -> None:
+        """Only while the lease is `writing`."""
+        row = self.rows[checkout.name]
+        RunRepository.objects.filter(pk=row.pk).update(**fields)
+        vars(row).update(fields)
+
+
+def run_ref(run_id: int, name: str) -> str:
+    return f"refs/runs/{run_id}/{name}"
