@@ -1,0 +1,100 @@
+import json
+import threading
+
+import pytest
+import uvicorn
+from django.test import Client
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+import controlplane.celery  # noqa: F401
+from billing.gateway.app import Gateway
+from controlplane.teams.actions import add_member, create_api_token, ensure_first_owner
+from runs import engine
+from tests.support.api import Api
+from tests.support.remotes import Remote
+from tests.support.waiting import eventually
+from tests.twins.anthropic import AnthropicTwin
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def data_dir(settings, tmp_path):
+    settings.DATA_DIR = tmp_path / "data"
+    settings.DATA_DIR.mkdir()
+    settings.ALLOWED_HOSTS = ["testserver"]
+    return settings.DATA_DIR
+
+
+@pytest.fixture
+def owner(transactional_db):
+    return ensure_first_owner()
+
+
+@pytest.fixture
+def join(owner):
+    return lambda role, team=owner.team: add_member(team, f"{role}-{team.pk}@example.com", role, role.title())
+
+
+@pytest.fixture
+def api_of():
+    def for_member(member):
+        client = Client(headers={"Authorization": f"Bearer {create_api_token(member, 'tests')}"})
+
+        def send(method, path, body, headers):
+            data = "" if body is None else json.dumps(body)
+            return client.generic(method, path, data, "application/json", headers=headers)
+
+        return Api(send)
+
+    return for_member
+
+
+@pytest.fixture
+def api(api_of, owner):
+    return api_of(owner)
+
+
+@pytest.fixture
+def twin():
+    with AnthropicTwin() as twin:
+        yield twin
+
+
+@pytest.fixture
+def gateway(settings, api, twin):
+    """The real gateway on its socket, and a team key that leads to the twin."""
+    api.add_key(twin)
+    config = uvicorn.Config(Gateway(), uds=str(settings.GATEWAY_SOCKET), lifespan="on", ws="none", log_config=None)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    eventually(lambda: server.started)
+    yield
+    server.should_exit = True
+    thread.join()
+
+
+@pytest.fixture
+def make_remote(tmp_path):
+    return lambda *arguments, **options: Remote(tmp_path / "remotes", *arguments, **options)
+
+
+@pytest.fixture
+def remote(make_remote):
+    return make_remote()
+
+
+@pytest.fixture
+def work(gateway, api):
+    """Does what a worker does when it is woken, and returns the run as the API then shows it."""
+
+    def advance(run_id):
+        engine.advance(run_id)
+        return api.run(run_id)
+
+    return advance

@@ -1,0 +1,68 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.remotes import git
+from tests.support.server import Server
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser.new_page()
+        browser.close()
+
+
+@pytest.mark.team
+def test_the_demo_from_its_link_to_a_pushed_branch(page, tmp_path):
+    complaints = []
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda message: "Content Security Policy" in message.text and complaints.append(message.text))
+
+    with Server(tmp_path, "--demo") as server:
+        page.goto(server.link)
+        expect(page.get_by_text("the model is scripted")).to_be_visible()
+        page.get_by_role("button", name="Start run").click()
+        expect(page.locator("#timeline")).to_contain_text("the floor division drops the remainder")
+        page.get_by_role("button", name="Ask for changes").wait_for()
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator(".approval")).to_contain_text("rm -r tally/legacy")
+
+        # Waiting survives a restart, and the open page catches up by itself.
+        server.stop()
+        expect(page.get_by_text("Reconnecting")).to_be_visible()
+        server.start()
+        inbox = page.context.browser.new_page()
+        inbox.goto(server.link)
+        inbox.get_by_role("link", name="Approvals").click()
+        expect(inbox.locator(".approval")).to_contain_text("which this run did not create")
+        inbox.get_by_role("button", name="Approve").click()
+        expect(inbox.get_by_text("Nothing needs you")).to_be_visible()
+
+        expect(page.locator("#run-status")).to_have_text("Succeeded")
+        expect(page.locator("#timeline")).to_contain_text("FAIL: test_nobody_pays_over_a_cent")
+        watched_live = page.locator("#timeline").inner_text()
+        page.get_by_role("tab", name="Changes").click()
+        expect(page.locator("#changes tr.added").filter(has_text="[share + 1] * remainder")).to_be_visible()
+        page.get_by_role("tab", name="Activity").click()
+        page.reload()
+        expect(page.locator("#timeline")).to_have_text(watched_live, use_inner_text=True)
+
+        branch = server.api.run(1)["branch"]
+        assert b"legacy" not in git(tmp_path / "data/demo/tally.git", "ls-tree", branch)
+        assert server.api.get("/usage")["today_usd"] != "0.00"
+        page.get_by_label("Team").select_option(label="My team")
+        expect(page.get_by_text("Three steps to a first run")).to_be_visible()
+        expect(page.locator("#spend-today")).to_contain_text("$0.00 of")
+
+        other = server.cli("run", "--repo", "tally", "Write me a poem")
+        assert other.returncode == 0
+        assert "add an Anthropic key" in other.stdout
+
+    assert complaints == []
+    assert "Traceback" not in server.log.read_text()

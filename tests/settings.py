@@ -1,0 +1,17 @@
+import atexit
+import os
+import shutil
+import tempfile
+
+_data_dir = tempfile.mkdtemp(prefix="sb-")
+atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
+for _name in [name for name in os.environ if name.startswith("SHIFTBOSS_")]:
+    del os.environ[_name]
+os.environ["SHIFTBOSS_DATA_DIR"] = _data_dir
+
+from controlplane.settings import *  # noqa: E402, F403
+from controlplane.settings import DATABASES  # noqa: E402
+
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # A file, as in production: threads and other processes share it.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_data_dir}/test.sqlite3"}
