@@ -12,4 +12,4 @@ arguments = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as folder:
     figures = importlib.import_module(f"tests.benchmarks.{arguments.name}").measure(Path(folder))
-print(json.dumps(figures) if arguments.json else "\n".join(f"{name:28}{value}" for name, value in figures.items()))
+print(json.dumps(figures) if arguments.json else "\n".join(f"{name:36}{value}" for name, value in figures.items()))
