@@ -1,13 +1,21 @@
-"""Issuing, renewing and revoking the tokens that the gateway accepts."""
+"""The tokens that the gateway accepts: issuing, renewing and revoking them, and counting their turns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from django.db.models import Sum
 from django.utils import timezone
 
+from billing import sql
 from billing.models import Account, Grant
+from billing.refusals import CallRefused, Code
 from controlplane.teams import tokens
+
+_FIND = "SELECT * FROM billing_grant WHERE digest = %s AND expires_at > %s"
+_TAKE_TURN = "UPDATE billing_grant SET turns = turns + 1 WHERE id = %(grant)s AND expires_at > %(now)s"
+_TURNS_USED = """
+    SELECT SUM(turns) FROM billing_grant WHERE account_id = %(account)s AND stage = %(stage)s AND turn_scope = %(scope)s
+"""
+_DEAD_TOKEN = "This token is unknown, has expired or was revoked."
 
 
 def issue(
@@ -19,6 +27,7 @@ def issue(
     turn_limit: int,
     turn_scope: str,
     expires_at: datetime,
+    repositories: Sequence[str] = (),
 ) -> str:
     token = tokens.new_token("sbg_")
     Grant.objects.create(
@@ -28,6 +37,7 @@ def issue(
         payer_id=payer_id,
         run_id=run_id,
         stage=stage,
+        repositories=list(repositories),
         turn_limit=turn_limit,
         turn_scope=turn_scope,
         expires_at=expires_at,
@@ -35,9 +45,10 @@ def issue(
     return token
 
 
-def find(token: str) -> Grant | None:
-    live = Grant.objects.filter(expires_at__gt=timezone.now())
-    return live.select_related("team").filter(digest=tokens.digest(token)).first()
+def find(token: str) -> Grant:
+    for grant in Grant.objects.raw(_FIND, [tokens.digest(token), sql.moment(timezone.now())]):
+        return grant
+    raise CallRefused(Code.GRANT, _DEAD_TOKEN)
 
 
 def renew(run_ids: Iterable[int], until: datetime) -> None:
@@ -48,7 +59,21 @@ def revoke(run_id: int) -> None:
     Grant.objects.filter(run_id=run_id, expires_at__isnull=False).update(expires_at=None)
 
 
+def take_turn(grant: Grant) -> None:
+    """Only in the transaction that reserves the call, so that a refusal gives the turn back."""
+    if not sql.run(_TAKE_TURN, grant=grant.pk, now=sql.moment(timezone.now())):
+        raise CallRefused(Code.GRANT, _DEAD_TOKEN)
+    if turns_used(grant.account_id, grant.stage, grant.turn_scope) > grant.turn_limit:
+        raise CallRefused(
+            Code.TURN_BUDGET,
+            f"The {grant.stage} stage has none left of its budget of {grant.turn_limit} turns. "
+            "Its work is kept: continue with a fresh budget to go on from here.",
+        )
+
+
+def return_turn(grant_id: int) -> None:
+    sql.run("UPDATE billing_grant SET turns = turns - 1 WHERE id = %(grant)s", grant=grant_id)
+
+
 def turns_used(account_id: int, stage: str, turn_scope: str) -> int:
-    sharing = Grant.objects.filter(account_id=account_id, stage=stage, turn_scope=turn_scope)
-    used: int = sharing.aggregate(used=Sum("turns", default=0))["used"]
-    return used
+    return int(sql.row(_TURNS_USED, account=account_id, stage=stage, scope=turn_scope)[0] or 0)

@@ -1,49 +1,88 @@
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
 
-from billing import budgets, usage
-from billing.models import DEFAULT_STAGE_TURNS
-from controlplane.teams.access import MemberRequest, page
+from billing import caps, export, limits, team_prices
+from billing.budgets import budget_of
+from billing.forms import LimitsForm, PeriodForm, PriceForm, RaiseForm
+from billing.history import recent_changes
+from billing.prices import Price
+from controlplane.errors import Invalid
+from controlplane.teams.access import MemberRequest, go_back, page
 from controlplane.teams.forms import problems_shown_on
-
-
-class BudgetForm(forms.Form):
-    run_usd = forms.CharField(label="Per-run cap ($)", help_text="A run that reaches it stops, with its work kept.")
-    daily_usd = forms.CharField(label="Daily cap ($)", help_text="Runs that reach it wait for midnight or a raise.")
-    monthly_usd = forms.CharField(label="Monthly cap ($)")
-    time_zone = forms.CharField(label="Time zone", help_text="Where the team's day and month begin.")
-    concurrent_runs = forms.IntegerField(label="Runs at once", help_text="The rest queue.")
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields.update({stage: forms.IntegerField(label=stage.title()) for stage in DEFAULT_STAGE_TURNS})
-
-    def limit_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in DEFAULT_STAGE_TURNS]
-
-    def turn_fields(self) -> list[forms.BoundField]:
-        return [self[stage] for stage in DEFAULT_STAGE_TURNS]
 
 
 @page("GET", "POST")
 def budget(request: MemberRequest) -> HttpResponse:
-    team = request.member.team
-    limits = budgets.budget_of(team.pk)
-    form = BudgetForm(request.POST or None, initial={**budgets.describe(limits), **limits.stage_turns})
+    current = budget_of(request.member.team_id)
+    form = LimitsForm(current, request.POST or None)
     if form.is_valid():
         with problems_shown_on(form):
-            turns = {stage: form.cleaned_data.pop(stage) for stage in DEFAULT_STAGE_TURNS}
-            budgets.set_limits(request.member, stage_turns=turns, **form.cleaned_data)
+            limits.set_limits(request.member, **form.changes())
             messages.success(request, "The limits are saved. They apply from the next model call.")
             return redirect("budget")
+    standing = caps.standing(current, request.member.user_id)
     context = {
         "form": form,
-        "month": usage.spend_this_month(team),
-        "held_nano": usage.held_nano(team),
-        "breakdowns": usage.breakdowns_today(team),
+        "budget": current,
+        "caps": standing,
+        "most_today_nano": min(cap.left_nano for cap in standing if cap.kind is not caps.PERSON),
+        "changes": recent_changes(request.member.team),
     }
     return render(request, "billing/budget.html", context)
+
+
+@page("POST")
+def raise_cap(request: MemberRequest) -> HttpResponse:
+    form = RaiseForm(request.POST)
+    if not form.is_valid():
+        raise Invalid("Choose the daily, the monthly or the per-person cap.")
+    kind, today_only = caps.TEAM_KINDS[form.cleaned_data["cap"]], form.cleaned_data["today_only"]
+    limits.raise_cap(request.member, kind, form.cleaned_data["usd"], today_only=today_only)
+    messages.success(request, f"{kind.title.capitalize()} is set {'for today' if today_only else 'for good'}.")
+    return go_back(request)
+
+
+@page("POST")
+def pause(request: MemberRequest) -> HttpResponse:
+    limits.set_limits(request.member, paused="resume" not in request.POST)
+    return go_back(request)
+
+
+@page("GET", "POST")
+def prices(request: MemberRequest) -> HttpResponse:
+    table = team_prices.price_table(budget_of(request.member.team_id))
+    edited = next((_as_initial(price) for price, _ in table if price.model == request.GET.get("model")), None)
+    form = PriceForm(request.POST or None, edited)
+    if form.is_valid():
+        with problems_shown_on(form):
+            model, above_tokens = form.cleaned_data["model"], form.cleaned_data["above_tokens"]
+            team_prices.set_price(request.member, model, form.rates(), above_tokens, form.rates("long_"))
+            messages.success(request, "The price is saved. It applies from the next model call.")
+            return redirect("prices")
+    return render(request, "billing/prices.html", {"form": form, "table": table})
+
+
+@page("POST")
+def remove_price(request: MemberRequest, price_id: int) -> HttpResponse:
+    team_prices.remove_price(request.member, get_object_or_404(request.member.team.prices, pk=price_id))
+    messages.success(request, "The team's own price is removed.")
+    return redirect("prices")
+
+
+@page("GET")
+def usage_csv(request: MemberRequest) -> HttpResponseBase:
+    form = PeriodForm(request.member.team, request.GET)
+    if not form.is_valid():
+        raise Invalid(str(form.non_field_errors()[0]))
+    return export.csv_response(request.member.team, form.period)
+
+
+def _as_initial(price: Price) -> dict[str, Any]:
+    initial: dict[str, Any] = {"model": price.model, **price.rates().as_text()}
+    for start, rates in price.tiers[1:]:
+        initial |= {"above_tokens": start, **{f"long_{kind}": rate for kind, rate in rates.as_text().items()}}
+    return initial

@@ -2,16 +2,21 @@
 
 from enum import StrEnum
 
+PAUSED = "The team is paused. The run goes on when an admin resumes it."
+
 
 class Code(StrEnum):
     RUN_BUDGET = "run_budget"
     DAILY_CAP = "daily_cap"
     MONTHLY_CAP = "monthly_cap"
+    PERSON_CAP = "person_cap"
     TURN_BUDGET = "turn_budget"
+    PAUSED = "paused"
     CREDENTIAL = "credential"
     PROVIDER = "provider"
     GRANT = "grant"
     NO_PRICE = "no_price"
+    MODEL_NOT_ALLOWED = "model_not_allowed"
     UNBOUNDED = "unbounded"
     BAD_REQUEST = "bad_request"
     TOO_LARGE = "too_large"
@@ -23,7 +28,9 @@ _STATUS = {
     Code.RUN_BUDGET: 402,
     Code.DAILY_CAP: 402,
     Code.MONTHLY_CAP: 402,
+    Code.PERSON_CAP: 402,
     Code.TURN_BUDGET: 402,
+    Code.PAUSED: 402,
     Code.CREDENTIAL: 401,
     Code.GRANT: 401,
     Code.PROVIDER: 502,

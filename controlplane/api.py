@@ -9,6 +9,7 @@ from ninja.errors import AuthenticationError, ValidationError
 import billing.api
 import controlplane.credentials.api
 import runs.api
+import runs.costs.api
 import runs.repositories.api
 from controlplane.errors import Refused
 from controlplane.teams.api import TokenAuth
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 # Ninja's own docs page loads its scripts from a CDN.
 api = NinjaAPI(title="Shiftboss", version="1", auth=TokenAuth(), docs_url=None)
-for module in (controlplane.credentials.api, billing.api, runs.repositories.api, runs.api):
+for module in (controlplane.credentials.api, billing.api, runs.repositories.api, runs.api, runs.costs.api):
     api.add_router("", module.router)
 
 

@@ -6,9 +6,11 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from billing.usage import spend_today
+from billing import caps
+from billing.budgets import budget_of
 from controlplane.teams.access import MemberRequest, page
 from controlplane.teams.models import Membership
+from controlplane.teams.notices import open_notices
 from runs.models import Approval
 
 
@@ -21,7 +23,9 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
             "member": member,
             "memberships": Membership.objects.filter(user=member.user).select_related("team").order_by("id"),
             "pending_count": Approval.objects.pending(member.team).count,
-            "spend_today": lambda: spend_today(member.team),
+            "notices": open_notices().filter(member=member),
+            "team_is_paused": lambda: budget_of(member.team_id).paused,
+            "daily_cap": lambda: caps.one(budget_of(member.team_id), member.user_id, caps.DAILY),
         }
     return frame
 

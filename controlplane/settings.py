@@ -27,9 +27,11 @@ UNSAFE_NO_SANDBOX: bool = env.bool("SHIFTBOSS_UNSAFE_NO_SANDBOX", False)
 SANDBOX_PATHS: list[str] = [path for path in env.str("SHIFTBOSS_SANDBOX_PATHS", "").split(":") if path]
 EGRESS_HOSTS: list[str] = env.str("SHIFTBOSS_EGRESS_HOSTS", "").replace(",", " ").split()
 
-STRONG_MODEL: str = env.str("SHIFTBOSS_STRONG_MODEL", "claude-sonnet-5-5")
-STRONGEST_MODEL: str = env.str("SHIFTBOSS_STRONGEST_MODEL", "claude-opus-5-5")
-FAST_MODEL: str = env.str("SHIFTBOSS_FAST_MODEL", "claude-haiku-5-5")
+DEFAULT_MODELS: dict[str, str] = {
+    "fast": env.str("SHIFTBOSS_FAST_MODEL", "claude-haiku-5-5"),
+    "strong": env.str("SHIFTBOSS_STRONG_MODEL", "claude-sonnet-5-5"),
+    "strongest": env.str("SHIFTBOSS_STRONGEST_MODEL", "claude-opus-5-5"),
+}
 
 WORKER_SLOTS: int = env.int("SHIFTBOSS_WORKER_SLOTS", 16)
 LEASE_SECONDS: float = env.float("SHIFTBOSS_LEASE_SECONDS", 20)
@@ -117,6 +119,12 @@ else:
     DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 10}
     DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 
+EMAIL_HOST = ""
+if env.str("SHIFTBOSS_EMAIL_URL", ""):
+    vars().update(env.email_url("SHIFTBOSS_EMAIL_URL"))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("SHIFTBOSS_EMAIL_FROM", "shiftboss@localhost")
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -136,7 +144,10 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
-CELERY_BEAT_SCHEDULE = {"sweep": {"task": "runs.sweep", "schedule": 2.0, "options": {"expires": 10}}}
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 10)}}
+    for task, seconds in {"runs.sweep": 2, "teams.deliver_notices": 20, "runs.look_for_merges": 600}.items()
+}
 
 if REDIS_URL:
     CELERY_BROKER_URL = REDIS_URL

@@ -7,10 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.text import printable
-from billing.budgets import Amount, budget_of, lock_budget
+from billing.budgets import budget_of, lock_budget
+from billing.model_choice import Tier, model_for, require_allowed
 from billing.models import Account
-from billing.money import display_usd, parse_usd
-from billing.prices import price_of
+from billing.money import Amount, display_usd, parse_usd
 from controlplane.errors import Conflict, Invalid
 from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
@@ -38,16 +38,18 @@ def start_run(
     parent: Run | None = None,
 ) -> Run:
     member.require(Role.MEMBER, "start a run")
-    task, model = _text(task, "The task", "Say what should change."), model.strip().lower()
+    task, model = _text(task, "The task", "Say what should change."), model.strip()
     if runner not in RUNNERS:
         raise Invalid(f"There is no runner {runner[:40]!r}. Available: {', '.join(RUNNERS)}.")
-    if model:
-        price_of(model)
+    budget = budget_of(member.team_id)
+    model = model and require_allowed(budget, model).model
+    for tier in (Tier.FAST,) if model else (Tier.FAST, Tier.STRONG):
+        require_allowed(budget, model_for(budget, tier))
     if len(idempotency_key) > 255:
         raise Invalid("An Idempotency-Key has at most 255 characters.")
     if member.team.is_demo and not member.team.model_keys.exists():
         raise Conflict("The scripted model is not running. Start Shiftboss with --demo, or switch to your own team.")
-    repositories = [] if mode == Mode.CHAT else _repositories(member, repository_ids)
+    repositories = [] if mode == Mode.CHAT else repositories_named(member, repository_ids)
     # On one machine this process can tell. Elsewhere only the worker can, and fails the run with the same words.
     if repositories and not settings.REDIS_URL and (problem := sandbox_problem()):
         raise Conflict(problem)
@@ -59,12 +61,13 @@ def start_run(
             if (earlier.task, earlier.mode) != (task, mode):
                 raise Conflict(f"This Idempotency-Key already started run {earlier.pk}, with another task.")
             return earlier
-        cap_nano = _own_cap(member, budget_usd)
+        own_cap = _own_cap(member, budget_usd)
         created = Run.objects.create(
             team=member.team,
             requester=member.user,
+            payer=parent.payer if parent else member.user,
             parent=parent,
-            account=parent.account if parent else Account.objects.create(team=member.team, own_cap_nano=cap_nano),
+            account=parent.account if parent else Account.objects.create(team=member.team, **own_cap),
             idempotency_key=idempotency_key,
             task=task,
             mode=mode,
@@ -75,7 +78,7 @@ def start_run(
         RunRepository.objects.bulk_create(RunRepository(run=created, repository=each) for each in repositories)
         with locked(created.pk) as run:
             transitions.queue(run)
-        audit(member, "run.started", run=run.pk)
+        audit(member, "run.started", run=run.pk, **own_cap)
     return run
 
 
@@ -90,16 +93,19 @@ def cancel_run(member: Membership, run: Run) -> Run:
 
 
 def retry_run(member: Membership, run: Run, budget_usd: Amount | None = None) -> Run:
-    """Goes on from where the run stopped, as a new attempt."""
+    """Goes on from where the run stopped, as a new attempt. A run that waits for its key tries that key now."""
     member.require(Role.MEMBER, "retry a run")
-    cap_nano = _own_cap(member, budget_usd, run.account.spent_nano)
+    own_cap = _own_cap(member, budget_usd, run.account.spent_nano)
     with locked(run.pk) as run:
+        if run.reason == "credential" and not own_cap:
+            transitions.queue(run)
+            return run
         if run.reason == "screened":
             raise Conflict("The screen flagged this task, and would again. Start a new run with other words.")
         if not run.can_retry:
             raise Conflict(f"Only a failed or cancelled run can be retried; this one is {run.status}.")
-        if cap_nano is not None:
-            Account.objects.filter(pk=run.account_id).update(own_cap_nano=cap_nano)
+        if own_cap:
+            Account.objects.filter(pk=run.account_id).update(**own_cap)
         if run.reason == "checks":
             transitions.send_back(run, Stage.TEST)
         elif run.reason == "plan_rejected":
@@ -108,7 +114,7 @@ def retry_run(member: Membership, run: Run, budget_usd: Amount | None = None) ->
         elif run.stage == Stage.SETUP:
             transitions.send_back(run, Stage.SETUP)  # The fix may be a new commit on the base branch.
         _reopen(run)
-        audit(member, "run.retried", run=run.pk, cap_nano=cap_nano)
+        audit(member, "run.retried", run=run.pk, **own_cap)
     return run
 
 
@@ -126,6 +132,7 @@ def send_message(member: Membership, run: Run, text: str) -> Run:
             raise Conflict("This run ended before it had anything to follow up on. Retry it, or start a new one.")
         emit(run, "person_message", by=str(member.user), text=text)
         transitions.send_back(run, stage, text)
+        run.payer = member.user
         _reopen(run)
         audit(member, "run.followed_up", run=run.pk)
     return run
@@ -182,7 +189,7 @@ def _text(typed: str, what: str, if_empty: str) -> str:
     return text
 
 
-def _repositories(member: Membership, ids: Sequence[int] | None) -> list[Repository]:
+def repositories_named(member: Membership, ids: Sequence[int] | None) -> list[Repository]:
     known = {repository.pk: repository for repository in Repository.objects.of(member.team)}
     wanted = list(dict.fromkeys(known if ids is None else ids))
     if not wanted:
@@ -194,12 +201,13 @@ def _repositories(member: Membership, ids: Sequence[int] | None) -> list[Reposit
     return [known[pk] for pk in wanted]
 
 
-def _own_cap(member: Membership, budget_usd: Amount | None, spent_nano: int = 0) -> int | None:
+def _own_cap(member: Membership, budget_usd: Amount | None, spent_nano: int = 0) -> dict[str, int]:
+    """The fields of the run's account to set."""
     if budget_usd is None:
-        return None
+        return {}
     cap_nano, team_cap_nano = parse_usd(budget_usd, "The run's cap"), budget_of(member.team_id).run_nano
     if cap_nano <= spent_nano:
         raise Invalid(f"The run's cap includes what it has spent, so it must be above {display_usd(spent_nano)}.")
-    if cap_nano > team_cap_nano:
+    if above := cap_nano > team_cap_nano:
         member.require(Role.ADMIN, f"give a run more than the team's per-run cap of {display_usd(team_cap_nano)}")
-    return cap_nano
+    return {"own_cap_nano": cap_nano, "above_team_cap": above}

@@ -8,7 +8,9 @@ from ninja import Router, Schema
 from ninja.pagination import paginate
 from pydantic import Field
 
-from billing.api import Usd
+from billing import usage
+from billing.api import LedgerEntryOut, Usd
+from billing.models import LedgerEntry
 from billing.money import exact_usd
 from controlplane.teams.api import ApiRequest, Body
 from runs import actions
@@ -48,6 +50,7 @@ class RunOut(Schema):
     message: str
     stage: str
     attempt: int
+    model: str | None
     parent_id: int | None
     repositories: list[int]
     planned_repositories: list[int]
@@ -62,6 +65,10 @@ class RunOut(Schema):
     @staticmethod
     def resolve_reason(run: Run) -> str | None:
         return run.reason or None
+
+    @staticmethod
+    def resolve_model(run: Run) -> str | None:
+        return run.model or None
 
     @staticmethod
     def resolve_repositories(run: Run) -> list[int]:
@@ -161,6 +168,12 @@ def list_events(request: ApiRequest, run_id: int, after: int = 0) -> QuerySet[Ev
 def list_artifacts(request: ApiRequest, run_id: int, name: str = "") -> QuerySet[Artifact]:
     artifacts = _run(request, run_id).artifacts
     return artifacts.filter(name=name) if name else artifacts.all()
+
+
+@router.get("/runs/{int:run_id}/ledger", response=list[LedgerEntryOut])
+@paginate
+def list_run_ledger(request: ApiRequest, run_id: int) -> QuerySet[LedgerEntry]:
+    return usage.entries_of_account(_run(request, run_id).account_id)
 
 
 @router.post("/runs/{int:run_id}/cancel", response=RunOut)

@@ -8,9 +8,10 @@ from django.db import InterfaceError, OperationalError
 from agents.runners.native.loop import NativeRunner
 from agents.runners.protocol import AgentRunner
 from agents.sandbox.client import SandboxClosed, SandboxDied
+from billing.refusals import PAUSED
 from controlplane.errors import Refused
 from runs import transitions
-from runs.leases import Lease, LeaseLost, claim, keeper
+from runs.leases import Lease, LeaseLost, keeper
 from runs.models import Stage, Status
 from runs.outcomes import End, SendBack, Wait
 from runs.stages import answer, implement, lint, plan, publish, retrospective, review, screen, setup, test
@@ -31,10 +32,7 @@ _STAGES: dict[str, Callable[[RunContext], None]] = {
 }
 
 
-def advance(run_id: int) -> None:
-    lease = claim(run_id)
-    if lease is None:
-        return
+def advance(lease: Lease) -> None:
     with keeper.keeping(lease), suppress(LeaseLost):
         try:
             stop = _work(lease)
@@ -68,6 +66,8 @@ def _work(lease: Lease) -> Wait | End:
 def _walk_stages(context: RunContext) -> None:
     while True:
         stage = Stage(context.run.stage)
+        if context.budget.paused:
+            raise Wait("paused", PAUSED)
         try:
             _STAGES[stage](context)
         except SendBack as back:

@@ -5,6 +5,7 @@ from typing import Any
 
 from agents.runners import protocol
 from controlplane.errors import Refused
+from runs import transitions
 from runs.events import emit
 from runs.leases import Lease
 from runs.models import Step
@@ -27,7 +28,7 @@ class Journal:
             for event in events:
                 emit(run, event.type, **event.data)
                 if event.type == "message":
-                    run.lost_workers = run.provider_waits = 0
+                    transitions.note_reply(run)
         self.steps[key] = payload
 
     def entries(self) -> list[dict[str, Any]]:

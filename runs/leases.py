@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from billing import grants
 from billing.budgets import lock_budget
-from runs import transitions
+from runs import admission, transitions
 from runs.events import locked
 from runs.models import Run, Status
 
@@ -56,15 +56,16 @@ def claim(run_id: int) -> Lease | None:
     team_id = Run.objects.filter(pk=run_id, status=Status.QUEUED).values_list("team_id", flat=True).first()
     if team_id is None:
         return None
-    limit = lock_budget(team_id).concurrent_runs
+    budget = lock_budget(team_id)
     with locked(run_id) as run:
-        if run.status != Status.QUEUED:
-            return None
-        if Run.objects.filter(team_id=team_id, status=Status.RUNNING).count() >= limit:
-            transitions.hold_back(run, limit)
+        if run.status != Status.QUEUED or not admission.admit(run, budget):
             return None
         transitions.start(run)
     return Lease(run)
+
+
+def claim_next() -> Lease | None:
+    return next(filter(None, map(claim, admission.line())), None)
 
 
 class Keeper:

@@ -1,27 +1,27 @@
 """The safety net. The database is the truth, so whatever a crash or a lost message left undone is found here."""
 
 from collections.abc import Callable
-from datetime import timedelta
 
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from billing import ledger
+from billing import caps, ledger
 from runs import transitions
 from runs.events import locked
-from runs.models import Run, Status
+from runs.models import BEGUN, Run, Status
 from runs.repositories.checking import close_abandoned_checks
 
 MAX_LOST_WORKERS = 5
-_RESEND_AFTER = timedelta(seconds=5)
 _BATCH = 200
 
 
 def sweep() -> None:
     ledger.settle_abandoned()
     _for_each(Q(status=Status.RUNNING, lease_expires_at__lt=timezone.now()), _take_from_lost_worker)
-    _resend_lost_messages()
+    _stop_runs_out_of_time()
     _wake_waiting_runs()
+    if Run.objects.filter(status=Status.QUEUED).exists():
+        transitions.wake_a_worker()
     close_abandoned_checks()
 
 
@@ -34,25 +34,38 @@ def _take_from_lost_worker(run: Run) -> None:
         transitions.finish(run, Status.FAILED, "error", message)
 
 
-def _resend_lost_messages() -> None:
-    overdue = Run.objects.filter(status=Status.QUEUED, dispatched_at__lt=timezone.now() - _RESEND_AFTER)
-    run_ids = sorted(overdue.order_by("dispatched_at").values_list("id", flat=True)[:_BATCH])
-    for run_id in run_ids:
-        Run.objects.filter(pk=run_id).update(dispatched_at=timezone.now())
-        transitions.dispatch(run_id)
+def _stop_runs_out_of_time() -> None:
+    for run in Run.objects.filter(status=Status.RUNNING).select_related("team__budget").defer("task", "feedback"):
+        minutes = run.team.budget.run_minutes
+        if run.seconds_worked >= minutes * 60:
+            with locked(run.pk) as current:
+                if current.lease_epoch == run.lease_epoch:
+                    message = (
+                        f"The run has no time left of the team's limit of {minutes} min. "
+                        "Its work is kept: continue with fresh time to go on from here."
+                    )
+                    transitions.finish(current, Status.FAILED, "timeout", message)
 
 
 def _wake_waiting_runs() -> None:
-    # Compared with when the run was claimed, not parked: a change in between would otherwise be missed.
-    budget_changed = Q(reason__in=("daily_cap", "monthly_cap"), team__budget__changed_at__gt=F("claimed_at"))
-    key_added = Q(reason__in=("credential", "provider"), team__model_keys__created_at__gt=F("claimed_at"))
-    for cause in (Q(wake_at__lte=timezone.now()), budget_changed, key_added):
-        _for_each(Q(status=Status.WAITING) & cause, transitions.queue)
+    at_a_cap = Q(reason__in=caps.TEAM_KINDS)
+    # Compared with when the run was queued, not parked: a change in between would otherwise be missed.
+    budget_changed = at_a_cap & Q(team__budget__changed_at__gt=F("queued_at"))
+    keys_changed = Q(reason__in=("credential", "provider"), team__keys_changed_at__gt=F("queued_at"))
+    resumed = Q(reason="paused", team__budget__paused=False)
+    due = Q(wake_at__lte=timezone.now())
+    _for_each(Q(status=Status.WAITING) & (due | budget_changed | keys_changed | resumed), transitions.queue)
+
+    # One that only gave way to work in progress goes on once none of that waits at the same cap.
+    gave_way = Q(status=Status.WAITING) & at_a_cap & (Q(claimed_at=None) | Q(claimed_at__lt=F("queued_at")))
+    ahead = Run.objects.filter(BEGUN, team=OuterRef("team"), status=Status.WAITING, reason=OuterRef("reason"))
+    ahead = ahead.filter(~Q(reason=caps.PERSON.code) | Q(payer=OuterRef("payer")))
+    _for_each(gave_way & ~Q(Exists(ahead)), transitions.queue)
 
 
 def _for_each(condition: Q, change: Callable[[Run], None]) -> None:
     matching = Run.objects.filter(condition)
-    for run_id in matching.order_by("id").values_list("id", flat=True).distinct()[:_BATCH]:
+    for run_id in matching.order_by("-account__turns", "id").values_list("id", flat=True)[:_BATCH]:
         with locked(run_id) as run:
             if matching.filter(pk=run_id).exists():
                 change(run)

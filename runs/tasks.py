@@ -5,10 +5,13 @@ from typing import Any
 
 from celery import Task, shared_task, signals
 from django.conf import settings
+from django.db import transaction
 
 from agents.sandbox.registries import host_registries
-from runs import engine
-from runs.leases import keeper
+from runs import engine, transitions
+from runs.costs import merges
+from runs.leases import claim_next, keeper
+from runs.models import Run, Status
 from runs.repositories.checking import perform_check
 from runs.sweep import sweep
 
@@ -18,11 +21,24 @@ _stopping = threading.Event()
 
 
 @shared_task(name="runs.advance")
-def advance(run_id: int) -> None:
-    """With no slot free, the run stays queued, and the sweep offers it again."""
-    if not _stopping.is_set() and _slots.acquire(blocking=False):
+def advance() -> None:
+    """With no slot free, queued runs wait: for a thread that finishes its run, or for the sweep's next message."""
+    if not _slots.acquire(blocking=False):
+        return
+    try:
+        while not _stopping.is_set() and (lease := claim_next()):
+            if Run.objects.filter(status=Status.QUEUED).exists():
+                transaction.on_commit(transitions.wake_a_worker, robust=True)
+            engine.advance(lease)
+    finally:
+        _slots.release()
+
+
+@shared_task(name="runs.look_for_merges")
+def look_for_merges() -> None:
+    if _slots.acquire(blocking=False):
         try:
-            engine.advance(run_id)
+            merges.look_for_merges()
         finally:
             _slots.release()
 

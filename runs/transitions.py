@@ -1,7 +1,6 @@
 """Every change of a run's status or stage. Each takes a run that is `locked`."""
 
 from datetime import timedelta
-from functools import partial
 
 from celery import current_app
 from django.conf import settings
@@ -9,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.text import printable
-from billing import grants
+from billing import cap_warnings, caps, grants
 from runs.events import emit, storable
 from runs.models import Approval, Run, Stage, Status
 from runs.outcomes import Wait
@@ -23,14 +22,13 @@ _RETRY_KEY_AFTER = timedelta(minutes=30)
 
 def queue(run: Run, message: str = "") -> None:
     _set_status(run, Status.QUEUED, "", message)
-    run.dispatched_at = timezone.now()
-    transaction.on_commit(partial(dispatch, run.pk), robust=True)
+    run.queued_at = timezone.now()
+    transaction.on_commit(wake_a_worker, robust=True)
 
 
-def hold_back(run: Run, limit: int) -> None:
-    if run.reason != "concurrency":
-        message = f"The team already has {limit} running, which is its limit. This run starts when one stops."
-        _set_status(run, Status.QUEUED, "concurrency", message)
+def hold_back(run: Run, reason: str, message: str) -> None:
+    if (run.reason, run.message) != (reason, message):
+        _set_status(run, Status.QUEUED, reason, message)
 
 
 def start(run: Run) -> None:
@@ -51,6 +49,13 @@ def enter_stage(run: Run, stage: Stage) -> None:
 def send_back(run: Run, stage: Stage, feedback: str = "") -> None:
     enter_stage(run, stage)
     run.cycle, run.feedback = run.cycle + 1, printable(feedback)
+
+
+def note_reply(run: Run) -> None:
+    """The model has answered, and the call is paid for."""
+    run.lost_workers = run.provider_waits = 0
+    for warning in cap_warnings.warn_if_near(run.team_id, run.payer, run.account_id):
+        emit(run, "notice", level="warning", text=warning)
 
 
 def park(run: Run, wait: Wait) -> None:
@@ -75,8 +80,10 @@ def park(run: Run, wait: Wait) -> None:
         message, wake_at = (f"{message} Trying again in {seconds} s.", timezone.now() + timedelta(seconds=seconds))
     elif wait.reason == "credential":
         wake_at = timezone.now() + _RETRY_KEY_AFTER
-    elif wait.reason in ("daily_cap", "monthly_cap"):
-        wake_at = run.team.next_midnight()
+    elif kind := caps.TEAM_KINDS.get(wait.reason):
+        # Counted from when the run was queued, since midnight may have passed after the refusal.
+        wake_at = caps.starts_anew_at(run.team, kind, run.queued_at)
+        cap_warnings.warn_reached(run.team_id, run.payer, kind)
     _set_status(run, Status.WAITING, wait.reason, message)
     run.wake_at = wake_at
 
@@ -89,27 +96,22 @@ def finish(run: Run, status: Status, reason: str = "", message: str = "") -> Non
 
 def reopen(run: Run) -> None:
     run.attempt += 1
-    run.finished_at, run.lost_workers, run.provider_waits = None, 0, 0
+    run.finished_at, run.lost_workers, run.provider_waits, run.earlier_seconds = None, 0, 0, 0
     queue(run)
 
 
-def dispatch(run_id: int) -> None:
-    """Only wakes a worker. If the message is lost, the sweep sends another."""
-    current_app.send_task("runs.advance", [run_id], queue="runs", retry=False)
+def wake_a_worker() -> None:
+    """The worker takes whichever run is next in line. If the message is lost, the sweep sends another."""
+    current_app.send_task("runs.advance", queue="runs", retry=False)
 
 
 def _set_status(run: Run, status: Status, reason: str, message: str) -> None:
     if run.status == Status.RUNNING:
         grants.revoke(run.pk)
-        transaction.on_commit(partial(_dispatch_next_in_line, run.team_id), robust=True)
+        run.earlier_seconds = run.seconds_worked
+        transaction.on_commit(wake_a_worker, robust=True)  # For a run that waited for this one's place.
     # Whoever held the lease can write no more.
     run.lease_epoch += 1
     run.lease_expires_at = run.wake_at = None
     run.status, run.reason, run.message = status, reason, printable(message)
     emit(run, "status", status=status, reason=reason or None, message=message, attempt=run.attempt)
-
-
-def _dispatch_next_in_line(team_id: int) -> None:
-    line = Run.objects.filter(team_id=team_id, status=Status.QUEUED, reason="concurrency").order_by("id")
-    if run_id := line.values_list("id", flat=True).first():
-        dispatch(run_id)

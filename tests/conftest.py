@@ -1,19 +1,22 @@
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import uvicorn
+from django.db import connection
 from django.test import Client
+from django.utils import timezone
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 import controlplane.celery  # noqa: F401
 from billing.gateway.app import Gateway
 from controlplane.teams.actions import add_member, create_api_token, ensure_first_owner
-from runs import engine
 from tests.support.api import Api
 from tests.support.remotes import Remote
 from tests.support.waiting import eventually
+from tests.support.worker import advance
 from tests.twins.anthropic import AnthropicTwin
 
 hypothesis_settings.register_profile(
@@ -93,8 +96,42 @@ def remote(make_remote):
 def work(gateway, api):
     """Does what a worker does when it is woken, and returns the run as the API then shows it."""
 
-    def advance(run_id):
-        engine.advance(run_id)
+    def work(run_id):
+        advance(run_id)
         return api.run(run_id)
 
-    return advance
+    return work
+
+
+@pytest.fixture
+def in_background(gateway):
+    def closing_connection(function, *arguments, **options):
+        try:
+            return function(*arguments, **options)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(16) as pool:
+        yield lambda *call, **options: pool.submit(closing_connection, *call, **options)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Sets the time, from which it runs on."""
+    real_now = timezone.now
+
+    def set_to(moment):
+        shift = moment - real_now()
+        monkeypatch.setattr(timezone, "now", lambda: real_now() + shift)
+
+    return set_to
+
+
+@pytest.fixture
+def browse():
+    def as_member(member):
+        client = Client()
+        client.force_login(member.user)
+        return client
+
+    return as_member

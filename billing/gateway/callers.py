@@ -1,45 +1,46 @@
-"""Turns a grant's token into the provider's address and key. Nothing else decrypts a model key."""
+"""Turns a grant's token into the provider's address and key."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from billing import grants
+from billing.gateway.dialects.base import Dialect
 from billing.models import Grant
 from billing.refusals import CallRefused, Code
+from controlplane.asgi_io import Scope, header
 from controlplane.credentials import vault
-from controlplane.credentials.models import ModelKey, Provider
-
-_ANTHROPIC_URL = "https://api.anthropic.com"
-# Local model servers take a placeholder such as "x" or "test"; redacting that would mangle every reply.
-_SHORTEST_SECRET = 8
+from controlplane.credentials.lookup import OpenKey, key_for
 
 
 @dataclass(frozen=True)
 class Caller:
     grant: Grant
+    key: OpenKey
     base_url: str
-    key: str = field(repr=False)
+    # These hold the key.
+    headers: dict[str, str]
+    query: str
 
-    def headers(self) -> dict[str, str]:
-        return {
-            "x-api-key": self.key,
-            "x-shiftboss-run": str(self.grant.run_id or ""),
-            "x-shiftboss-stage": self.grant.stage,
-        }
+    def url(self, path: str) -> str:
+        return f"{self.base_url}{path}{self.query}"
 
-    def redact(self, text: bytes) -> bytes:
-        if len(self.key) < _SHORTEST_SECRET:
-            return text
-        return text.replace(self.key.encode(), b"[redacted]")
+    def __repr__(self) -> str:
+        return f"<Caller with grant {self.grant.pk}>"
 
 
-def identify(token: str) -> Caller:
-    grant = grants.find(token)
-    if grant is None:
-        raise CallRefused(Code.GRANT, "This token is unknown, has expired or was revoked.")
-    key = ModelKey.objects.select_related("secret").filter(team=grant.team, provider=Provider.ANTHROPIC).first()
-    if key is None:
-        raise CallRefused(Code.CREDENTIAL, "The team has no Anthropic key.")
+def identify(scope: Scope, dialect: Dialect) -> Caller:
+    grant = grants.find(header(scope, "x-api-key") or header(scope, "authorization").rpartition(" ")[2])
     try:
-        return Caller(grant, key.base_url or _ANTHROPIC_URL, vault.reveal(key.secret))
+        key = key_for(grant.team_id, grant.payer_id, dialect.provider)
     except vault.WrongMasterKey as error:
         raise CallRefused(Code.CREDENTIAL, str(error)) from None
+    if key is None:
+        raise CallRefused(Code.CREDENTIAL, f"The team has no {dialect.provider.label} key.")
+    headers = {
+        **{name: value for name in dialect.client_headers if (value := header(scope, name))},
+        **dialect.key_headers(key.secret),
+        "content-type": "application/json",
+        "x-shiftboss-run": str(grant.run_id or ""),
+        "x-shiftboss-stage": grant.stage,
+    }
+    query = "?beta=true" if scope["query_string"] == b"beta=true" else ""
+    return Caller(grant, key, key.base_url or dialect.default_url, headers, query)

@@ -4,14 +4,20 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from controlplane.cli.accounts import Email, TeamName, find_member
 from controlplane.cli.installation import LocalServer, prepare
 from controlplane.errors import Refused
 
 
-def doctor() -> None:
+def doctor(
+    live: Annotated[bool, typer.Option("--live", help="Also call each default model. Spends under $0.10.")] = False,
+    email: Email = "",
+    team: TeamName = "",
+) -> None:
     """Check the installation, and say how to fix what is wrong."""
     if (server := LocalServer.find()) and server.unsafe_no_sandbox:
         print("warn  The running server was started with --unsafe-no-sandbox.")
@@ -25,16 +31,26 @@ def doctor() -> None:
         "Stored secrets": _secrets,
         "Prices": _prices,
     }
+    healthy = _report(checks)
+    if os.getuid() == 0:
+        print("warn  Running as root works, but an unprivileged user is safer.")
+    if live:
+        from controlplane.cli.live_checks import live_checks
+
+        with live_checks(find_member(email, team)) as checks:
+            healthy &= _report(checks)
+    raise typer.Exit(0 if healthy else 1)
+
+
+def _report(checks: dict[str, Callable[[], str]]) -> bool:
     healthy = True
     for name, check in checks.items():
         try:
-            print(f"ok    {name}: {check()}")
+            print(f"ok    {name}: {check()}", flush=True)
         except Refused as problem:
-            print(f"FAIL  {name}: {problem}")
+            print(f"FAIL  {name}: {problem}", flush=True)
             healthy = False
-    if os.getuid() == 0:
-        print("warn  Running as root works, but an unprivileged user is safer.")
-    raise typer.Exit(0 if healthy else 1)
+    return healthy
 
 
 def _database() -> str:
@@ -101,8 +117,7 @@ def _secrets() -> str:
 def _prices() -> str:
     from django.conf import settings
 
-    from billing.prices import price_of
+    from billing.prices import list_price
 
-    models = (settings.FAST_MODEL, settings.STRONG_MODEL, settings.STRONGEST_MODEL)
-    rates = {model: price_of(model).rates(0) for model in models}
+    rates = {model: list_price(model).rates() for model in settings.DEFAULT_MODELS.values()}
     return ", ".join(f"{model} ${each.input}/${each.output}" for model, each in rates.items()) + " per million tokens"

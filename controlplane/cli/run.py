@@ -2,6 +2,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,16 +32,21 @@ def run(
     from controlplane.cli.client import Client
 
     client = Client()
+    out = sys.stderr if as_json else sys.stdout
+    repositories = [_repository_id(client, each) for each in repo or []]
+    similar = client.get("/estimate", repositories=repositories, model=model or "")
+    if similar["runs"]:
+        median, lowest, highest = (Decimal(similar[f"{name}_usd"]) for name in ("median", "lowest", "highest"))
+        print(f"Similar runs cost ${median:.2f} (${lowest:.2f} to ${highest:.2f} in {similar['runs']}).", file=out)
     started = client.post(
         "/runs",
         task=printable(sys.stdin.read() if task == "-" else task),
-        repositories=[_repository_id(client, each) for each in repo or []] or None,
+        repositories=repositories or None,
         auto_approve_plan=auto,
         model=model,
         budget_usd=budget,
     )
     page = f"{client.url}/runs/{started['id']}"
-    out = sys.stderr if as_json else sys.stdout
     print(f"Run {started['id']}: {page}", file=out, flush=True)
     try:
         for event in _follow(client, started["id"]):

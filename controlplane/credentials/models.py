@@ -1,6 +1,6 @@
 from django.db import models
 
-from controlplane.teams.models import Team, User
+from controlplane.teams.models import Membership, Team, User
 
 
 class Secret(models.Model):
@@ -17,14 +17,35 @@ class Provider(models.TextChoices):
     OPENAI = "openai", "OpenAI"
 
 
+class ModelKeys(models.Manager["ModelKey"]):
+    def seen_by(self, member: Membership) -> models.QuerySet["ModelKey"]:
+        keys = self.filter(team=member.team).select_related("owner", "added_by").order_by("id")
+        return keys if member.can_administer else keys.filter(models.Q(owner=None) | models.Q(owner=member.user))
+
+
 class ModelKey(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="model_keys")
     provider = models.CharField(max_length=20, choices=Provider)
+    # Set on a personal key, which pays for this person's runs in place of the team's.
+    owner = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     secret = models.OneToOneField(Secret, models.CASCADE)
     base_url = models.CharField(max_length=500, blank=True)
     last_four = models.CharField(max_length=4, blank=True)
+    # Why the provider refused it. Empty again after a call that works.
+    problem = models.TextField(blank=True)
     added_by = models.ForeignKey(User, models.PROTECT)
     created_at = models.DateTimeField(auto_now_add=True)
 
+    objects = ModelKeys()
+
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["team", "provider"], name="one_key_per_provider")]
+        constraints = [
+            models.UniqueConstraint(fields=["team", "provider", "owner"], name="one_own_key_per_provider"),
+            models.UniqueConstraint(
+                fields=["team", "provider"], condition=models.Q(owner=None), name="one_team_key_per_provider"
+            ),
+        ]
+
+    @property
+    def is_personal(self) -> bool:
+        return self.owner_id is not None

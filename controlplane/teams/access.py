@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
@@ -19,7 +20,7 @@ from controlplane.teams.models import Membership
 
 TEAM_SESSION_KEY = "team_id"
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 
 class MemberRequest(HttpRequest):
@@ -38,7 +39,7 @@ def page(*methods: str) -> Callable[[View], View]:
         @wraps(view)
         @never_cache
         @require_http_methods(list(methods))
-        def guarded(request: MemberRequest, **kwargs: Any) -> HttpResponse:
+        def guarded(request: MemberRequest, **kwargs: Any) -> HttpResponseBase:
             member = _session_member(request)
             if member is None:
                 leave = HttpResponseClientRedirect if is_fragment_request(request) else redirect

@@ -1,4 +1,4 @@
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -33,16 +33,20 @@ class Team(models.Model):
     name = models.CharField(max_length=100)
     time_zone = models.CharField(max_length=64, default="UTC")
     is_demo = models.BooleanField(default=False)
+    keys_changed_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return self.name
 
     def today(self) -> date:
-        return timezone.localdate(timezone=ZoneInfo(self.time_zone))
+        return self.date_of(timezone.now())
 
-    def next_midnight(self) -> datetime:
-        return datetime.combine(self.today() + timedelta(days=1), time(), ZoneInfo(self.time_zone))
+    def date_of(self, moment: datetime) -> date:
+        return moment.astimezone(ZoneInfo(self.time_zone)).date()
+
+    def start_of(self, day: date) -> datetime:
+        return datetime.combine(day, time(), ZoneInfo(self.time_zone))
 
 
 class Membership(models.Model):
@@ -84,9 +88,31 @@ class SignInLink(models.Model):
     expires_at = models.DateTimeField()
 
 
+class Notice(models.Model):
+    class Level(models.IntegerChoices):
+        WARNING = 1
+        ALERT = 2
+
+    member = models.ForeignKey(Membership, models.CASCADE, related_name="notices", db_index=False)
+    topic = models.CharField(max_length=100)
+    level = models.PositiveSmallIntegerField(choices=Level)
+    text = models.TextField()
+    # The page on which to act.
+    path = models.CharField(max_length=100)
+    expires_at = models.DateTimeField(null=True)
+    dismissed = models.BooleanField(default=False)
+    mailed = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["member", "topic"], name="one_notice_per_topic")]
+
+
 class AuditEntry(models.Model):
     team = models.ForeignKey(Team, models.CASCADE)
     actor = models.ForeignKey(User, models.PROTECT)
     action = models.CharField(max_length=50)
     details = models.JSONField(default=dict)
     at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "action"])]

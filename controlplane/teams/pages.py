@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
-from controlplane.teams import actions
-from controlplane.teams.access import TEAM_SESSION_KEY, MemberRequest, page
+from controlplane.teams import actions, notices
+from controlplane.teams.access import TEAM_SESSION_KEY, MemberRequest, go_back, page
 
 
 class TokenForm(forms.Form):
@@ -60,3 +60,9 @@ def team(request: MemberRequest) -> HttpResponse:
 def revoke_token(request: MemberRequest, token_id: int) -> HttpResponse:
     actions.revoke_api_token(get_object_or_404(request.member.tokens, pk=token_id))
     return redirect("team")
+
+
+@page("POST")
+def dismiss_notice(request: MemberRequest, notice_id: int) -> HttpResponse:
+    notices.dismiss(get_object_or_404(request.member.notices, pk=notice_id))
+    return go_back(request)

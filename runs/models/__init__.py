@@ -1,8 +1,9 @@
 from runs.models.approvals import Approval
 from runs.models.repositories import Repository, RepositoryCheck
-from runs.models.runs import Artifact, Event, Mode, Run, RunRepository, Stage, Status, Step
+from runs.models.runs import BEGUN, Artifact, Event, Mode, Run, RunRepository, Stage, Status, Step
 
 __all__ = [
+    "BEGUN",
     "Approval",
     "Artifact",
     "Event",

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from billing.models import Account
 from controlplane.teams.models import Team, User
@@ -39,11 +40,15 @@ _STAGES: dict[str, list[Stage]] = {
     Mode.CHAT: [Stage.SCREEN, Stage.ANSWER],
 }
 _TITLE_CHARACTERS = 72
+# Runs for which a model call has been paid.
+BEGUN = models.Q(account__turns__gt=0)
 
 
 class Run(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="runs")
     requester = models.ForeignKey(User, models.PROTECT)
+    # Whose key and daily cap it spends: the requester, until someone else follows up.
+    payer = models.ForeignKey(User, models.PROTECT, related_name="+")
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
     account = models.ForeignKey(Account, models.PROTECT)
     idempotency_key = models.CharField(max_length=255, blank=True)
@@ -69,7 +74,9 @@ class Run(models.Model):
     lease_epoch = models.PositiveIntegerField(default=0)
     lease_expires_at = models.DateTimeField(null=True)
     claimed_at = models.DateTimeField(null=True)
-    dispatched_at = models.DateTimeField(null=True)
+    queued_at = models.DateTimeField(null=True)
+    # In this attempt, under earlier leases.
+    earlier_seconds = models.FloatField(default=0)
     wake_at = models.DateTimeField(null=True)
     # Both count setbacks in a row, and start again when the model answers.
     lost_workers = models.PositiveIntegerField(default=0)
@@ -79,7 +86,12 @@ class Run(models.Model):
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["status", "reason"]), models.Index(fields=["team", "status"])]
+        indexes = [
+            models.Index(fields=["status", "reason"]),
+            models.Index(fields=["team", "status"]),
+            models.Index(fields=["team", "claimed_at"]),
+            models.Index(fields=["team", "finished_at"]),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["team", "requester", "idempotency_key"],
@@ -110,6 +122,20 @@ class Run(models.Model):
         return self.branch if any(checkout.pushed_sha for checkout in self.checkouts.all()) else None
 
     @property
+    def seconds_worked(self) -> float:
+        """In this attempt. Neither waiting counts, nor the time after a lost worker's lease ran out."""
+        if not (self.claimed_at and self.lease_expires_at):
+            return self.earlier_seconds
+        under_lease = min(timezone.now(), self.lease_expires_at) - self.claimed_at
+        return self.earlier_seconds + max(under_lease.total_seconds(), 0)
+
+    @property
+    def repositories_at_work(self) -> list[str]:
+        """The names of those that the plan chose or, before that, of all."""
+        named = list(self.checkouts.values_list("repository__name", "planned"))
+        return [name for name, planned in named if planned] or [name for name, _ in named]
+
+    @property
     def turn_scope(self) -> str:
         """Each attempt and each cycle gets fresh turn budgets."""
         return f"{self.attempt}.{self.cycle}"
@@ -126,6 +152,8 @@ class RunRepository(models.Model):
     # Where the run's branch stands on the remote.
     pushed_sha = models.CharField(max_length=64, blank=True)
     planned = models.BooleanField(default=False)
+    # When that branch was found in its base branch.
+    merged_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:
         ordering = ["id"]

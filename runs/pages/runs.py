@@ -5,9 +5,12 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from billing import grants
+from billing import caps, grants
 from billing.budgets import budget_of
-from billing.money import exact_usd
+from billing.model_choice import models_of
+from billing.models import Budget
+from billing.money import MAX_USD, NANO_PER_USD, exact_usd
+from controlplane.credentials.models import ModelKey, Provider
 from controlplane.teams.access import TEAM_SESSION_KEY, MemberRequest, is_fragment_request, page
 from controlplane.teams.forms import problems_shown_on
 from controlplane.teams.models import Membership, Team
@@ -31,6 +34,8 @@ class StartForm(forms.Form):
     task = forms.CharField(required=False, strip=False)
     repositories = forms.TypedMultipleChoiceField(coerce=int, error_messages={"required": "Choose a repository."})
     auto_approve_plan = forms.BooleanField(required=False)
+    model = forms.CharField(required=False)
+    budget_usd = forms.CharField(required=False)
 
     def __init__(self, team: Team, data: Any = None) -> None:
         self.choices = list(Repository.objects.of(team).values_list("id", "name"))
@@ -61,9 +66,18 @@ def run_list(request: MemberRequest) -> HttpResponse:
                 form.cleaned_data["task"],
                 repository_ids=form.cleaned_data["repositories"],
                 auto_approve_plan=form.cleaned_data["auto_approve_plan"],
+                model=form.cleaned_data["model"],
+                budget_usd=form.cleaned_data["budget_usd"] or None,
             )
             return redirect("run", run.pk)
-    context |= {"form": form, "has_key": team.model_keys.exists(), "budget": budget_of(team.pk)}
+    budget = budget_of(team.pk)
+    context |= {
+        "form": form,
+        "has_key": ModelKey.objects.seen_by(request.member).filter(provider=Provider.ANTHROPIC).exists(),
+        "budget": budget,
+        "run_cap": exact_usd(budget.run_nano),
+        "models": dict.fromkeys([*models_of(budget).values(), *budget.allowed_models]),
+    }
     return render(request, "runs/list.html", context)
 
 
@@ -125,17 +139,35 @@ def message(request: MemberRequest, run_id: int) -> HttpResponse:
 def _state(member: Membership, run: Run) -> dict[str, Any]:
     budget = budget_of(run.team_id)
     cap_nano = run.account.cap_nano(budget)
+    kind = caps.TEAM_KINDS.get(run.reason)
+    has_turns = run.stage in budget.stage_turns
     return {
         "run": run,
         "stages": _stage_states(run),
         "checkouts": run.checkouts.select_related("repository"),
         "approval": run.approvals.filter(status=Approval.Status.PENDING).first(),
         "cap_nano": cap_nano,
-        "suggested_cap": exact_usd(max(2 * cap_nano if member.can_administer else 0, budget.run_nano)),
+        "near_cap": caps.is_near(run.account.spent_nano, cap_nano),
+        "suggested_cap": _higher_cap(member, run, budget),
+        "reached_cap": kind and caps.one(budget, run.payer_id, kind),
+        "run_minutes": budget.run_minutes,
+        "minutes_worked": int(run.seconds_worked // 60),
         "stage_turns": grants.turns_used(run.account_id, run.stage, run.turn_scope),
-        "stage_turn_limit": budget.stage_turns.get(run.stage),
+        "stage_turn_limit": has_turns and budget.turns_for(run.stage, len(run.repositories_at_work)),
         "can_follow_up": run.is_finished and actions.follow_up_stage(run),
     }
+
+
+def _higher_cap(member: Membership, run: Run, budget: Budget) -> str | None:
+    """What one click continues a run with. None if this member can give it no more than it stopped at."""
+    cap_nano, spent_nano = run.account.cap_nano(budget), run.account.spent_nano
+    if member.can_administer:
+        doubled = max(2 * cap_nano, 2 * spent_nano, budget.run_nano) or NANO_PER_USD
+        return exact_usd(min(doubled, MAX_USD * NANO_PER_USD))
+    # A run with no cap of its own has already taken on any raise of the team's.
+    may_have_risen = run.finished_at is not None and budget.changed_at > run.finished_at
+    has_room = budget.run_nano > cap_nano or (may_have_risen and budget.run_nano == cap_nano)
+    return exact_usd(budget.run_nano) if has_room and budget.run_nano > spent_nano else None
 
 
 def _stage_states(run: Run) -> dict[Stage, str]:

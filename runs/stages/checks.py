@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Literal
 
-from django.conf import settings
-
 from agents import prompts
 from agents.runners.protocol import Event
 from runs.repositories.config import Command
@@ -87,7 +85,7 @@ def check_and_fix(context: RunContext, kinds: list[str], kinds_after_a_fix: list
             rounds=rounds,
         )
         name = f"fix/{number + 1}"
-        context.ask_agent(name, prompt, conversation=context.key(name), model=settings.FAST_MODEL)
+        context.ask_agent(name, prompt, conversation=context.key(name), model=context.fast_model)
 
 
 def latest_checks(context: RunContext) -> list[Check]:

@@ -16,6 +16,8 @@ from agents.tools import CODING_TOOLS
 from agents.tools.base import Tool
 from billing import grants
 from billing.budgets import budget_of
+from billing.model_choice import Tier, model_for
+from billing.models import Budget
 from controlplane.errors import Refused
 from runs.approvals import RunApprovals
 from runs.journal import Journal
@@ -47,8 +49,23 @@ class RunContext:
         return self.lease.run
 
     @property
+    def budget(self) -> Budget:
+        return budget_of(self.run.team_id)
+
+    @property
     def model(self) -> str:
-        return self.run.model or settings.STRONG_MODEL
+        """That of the main conversation."""
+        budget, chosen = self.budget, self.run.model
+        if chosen and budget.allows(chosen):
+            return chosen
+        strong = model_for(budget, Tier.STRONG)
+        if chosen:
+            self.notice(f"model/{strong}", f"The team no longer allows {chosen}, so {strong} is used.", level="warning")
+        return strong
+
+    @property
+    def fast_model(self) -> str:
+        return model_for(self.budget, Tier.FAST)
 
     def close(self) -> None:
         if self._sandbox:
@@ -141,7 +158,7 @@ class RunContext:
                 self.sandbox.set_read_only(read_only)
             system = prompts.render("system", repositories=checkouts)
             assignment = Assignment(self.key(name), system, prompt, model or self.model, tools, read_only)
-            turns = budget_of(self.run.team_id).stage_turns[self.run.stage]
+            turns = self.budget.turns_for(self.run.stage, len(self.run.repositories_at_work))
             return self._delegate(self._agent, assignment, conversation, turns, workbench)
 
         return self.once(f"agent/{name}", Done, work)
@@ -149,7 +166,7 @@ class RunContext:
     def ask_assistant(self, system: str, prompt: str) -> str:
         """One small call on the fast model, with no tools and no history."""
         key = self.key("assistant")
-        assignment = Assignment(key, system, prompt, settings.FAST_MODEL, max_output_tokens=_SMALL_CALL_OUTPUT_TOKENS)
+        assignment = Assignment(key, system, prompt, self.fast_model, max_output_tokens=_SMALL_CALL_OUTPUT_TOKENS)
         return self._delegate(self._assistant, assignment, key, _SMALL_CALL_TURNS, None).text
 
     def _delegate(
@@ -160,9 +177,10 @@ class RunContext:
             assert run.lease_expires_at
             token = grants.issue(
                 run.account,
-                payer_id=run.requester_id,
+                payer_id=run.payer_id,
                 run_id=run.pk,
                 stage=run.stage,
+                repositories=run.repositories_at_work,
                 turn_limit=turns,
                 turn_scope=run.turn_scope,
                 expires_at=run.lease_expires_at,

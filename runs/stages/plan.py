@@ -1,10 +1,9 @@
 """The agent explores without writing, and a person approves what it means to do."""
 
-from django.conf import settings
-
 from agents import prompts
 from agents.reading import Plan, read_plan
 from agents.text import clip
+from billing.model_choice import models_of
 from runs.approvals import decided
 from runs.models import Approval, Status
 from runs.outcomes import End, Question, Wait
@@ -37,7 +36,7 @@ def perform(context: RunContext) -> None:
 
 def _make_plan(context: RunContext) -> Plan:
     run = context.run
-    first = prompts.render("plan", task=run.task, models=_models())
+    first = prompts.render("plan", task=run.task, models=models_of(context.budget))
     if run.feedback:
         first = prompts.render("plan_revise", feedback=run.feedback)
     names = [checkout.name for checkout in context.workspace.checkouts]
@@ -48,15 +47,12 @@ def _make_plan(context: RunContext) -> Plan:
     raise End(Status.FAILED, "error", "The model was asked twice and gave no plan. Retry, or reword the task.")
 
 
-def _models() -> dict[str, str]:
-    return {"fast": settings.FAST_MODEL, "strong": settings.STRONG_MODEL, "strongest": settings.STRONGEST_MODEL}
-
-
 def _recommended(context: RunContext, named: str) -> str:
     """Only a model that was offered: a plan must not be able to pick a dearer one."""
     if not named:
         return context.model
-    if offered := next((model for model in _models().values() if named in (model, *model.split("-")[1:2])), None):
-        return offered
+    for tier, offered in models_of(context.budget).items():
+        if named in (tier, offered.lower(), *offered.split("-")[1:2]):
+            return offered
     context.notice("model", f"The plan recommends {named[:60]}, which was not on offer; {context.model} is used.")
     return context.model

@@ -10,12 +10,13 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
-from billing.money import display_usd
+from billing.money import display_usd, exact_usd
 from runs.models import Run, Status
 from runs.pages.diffs import split_files
 
 register = template.Library()
 register.filter("usd", display_usd)
+register.filter("exact_usd", exact_usd)
 register.filter("diff_files", split_files)
 
 # No images: loading one would tell its host whatever a model put in the address.
@@ -25,6 +26,9 @@ _REASONS = {
     "approval": "Needs approval",
     "daily_cap": "At daily cap",
     "monthly_cap": "At monthly cap",
+    "person_cap": "At personal cap",
+    "paused": "Paused",
+    "timeout": "Out of time",
     "provider": "Waiting for provider",
     "credential": "Needs a key",
     "no_changes": "No changes",
@@ -51,6 +55,21 @@ def code_spans(text: str) -> SafeString:
 @register.filter
 def status_label(run: Run) -> str:
     return _REASONS.get(run.reason) or Status(run.status).label
+
+
+@register.filter
+def usd_or_dash(nano: int | None) -> str:
+    return "\N{EN DASH}" if nano is None else display_usd(nano)
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return "\N{EN DASH}" if share is None else f"{share:.0%}"
+
+
+@register.filter
+def grouped(count: int) -> str:
+    return f"{count:,}"
 
 
 @register.filter

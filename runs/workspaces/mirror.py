@@ -117,6 +117,18 @@ class Mirror:
         rest = "\n[… the diff is cut here, at 1 MB …]\n" if len(patch) == MAX_DIFF_BYTES else ""
         return printable(patch.decode(errors="replace")) + rest
 
+    def has_taken(self, tip: str, base: str, head: str) -> bool:
+        """Whether the changes from `base` to `head` are in `tip`, by a merge, a rebase or a squash."""
+        with suppress(GitFailed):
+            if tip == base or not self.changed_paths(base, head):
+                return False
+            missing = self._text("cherry", tip, head, base).splitlines()
+            if len(missing) > 1 and any(line.startswith("+") for line in missing):
+                squashed = self.commit(head, base, "Squashed", ("Shiftboss", "shiftboss@localhost"))
+                missing = self._text("cherry", tip, squashed, base).splitlines()
+            return not any(line.startswith("+") for line in missing)
+        return False
+
     def resolve(self, revision: str) -> list[str]:
         return self._text("rev-parse", revision).split()
 

@@ -50,7 +50,9 @@ function connect(failures = 0) {
 }
 
 function refresh(names) {
-  for (const name of new Set(names)) document.body.dispatchEvent(new Event(name));
+  // The cost tab loads when it is shown, so it need not follow the run while it is hidden.
+  const costToo = names.includes("run-changed") && !document.getElementById("cost").hidden;
+  for (const name of new Set(costToo ? [...names, "cost-changed"] : names)) document.body.dispatchEvent(new Event(name));
 }
 
 function showTab(id) {

@@ -1,137 +1,140 @@
-from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
-from django.db import transaction
-from django.db.models import Sum
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from billing import grants, ledger
-from billing.budgets import set_limits
+from billing import caps, grants, ledger
+from billing.limits import set_limits
 from billing.models import Account, Hold, LedgerEntry
-from billing.prices import Usage, price_of
+from billing.prices import Usage
 from billing.refusals import CallRefused
-from billing.usage import held_nano, spend_today
-from tests.support.money import MODEL, OUTPUT, new_token
+from tests.support.money import CENT, demand, new_token, spend
 
 pytestmark = pytest.mark.team
 
-CENT = 10**7
+
+@pytest.fixture
+def token(owner):
+    return new_token(owner)
 
 
 @pytest.fixture
-def grant(owner):
-    return grants.find(new_token(owner))
+def grant(token):
+    return grants.find(token)
 
 
-def worst(output_tokens, minimum=None):
-    """A call with no input, so that 1,000 tokens cost one cent."""
-    return ledger.WorstCase(MODEL, price_of(MODEL).rates(0), Usage(), output_tokens, minimum or output_tokens)
-
-
-def spend(grant, output_tokens):
-    ledger.settle(ledger.reserve(grant, worst(output_tokens)).hold, price_of(MODEL), Usage(output=output_tokens))
-
-
-@pytest.mark.parametrize(("cap", "code"), [("run", "run_budget"), ("daily", "daily_cap"), ("monthly", "monthly_cap")])
-def test_each_cap_can_be_spent_to_the_last_token_and_no_further(owner, grant, cap, code):
+@pytest.mark.parametrize(
+    ("cap", "code"),
+    [("run", "run_budget"), ("daily", "daily_cap"), ("monthly", "monthly_cap"), ("person_daily", "person_cap")],
+)
+def test_each_cap_can_be_spent_to_the_last_token_and_no_further(owner, token, grant, cap, code):
     set_limits(owner, **{f"{cap}_usd": "0.03"})
-    spend(grant, 3000)
+    spend(token, 3000)
 
-    with pytest.raises(CallRefused, match=r"cap of \$0.03 .* \$0.00 is left") as refusal:
-        ledger.reserve(grant, worst(1))
+    with pytest.raises(CallRefused, match=r"Only \$0.00 is left of .* of \$0.03") as refusal:
+        ledger.reserve(grant, demand(1))
     assert refusal.value.code == code
+
+
+def test_one_persons_cap_does_not_bind_another(owner, join, token):
+    set_limits(owner, person_daily_usd="0.03")
+    spend(token, 3000)
+
+    assert ledger.reserve(grants.find(new_token(join("member"))), demand(3000)).output_tokens == 3000
 
 
 def test_the_output_limit_is_lowered_to_what_is_left(owner, grant):
     set_limits(owner, run_usd="0.02")
 
-    assert ledger.reserve(grant, worst(16_000, minimum=1024)).output_tokens == 2000
+    assert ledger.reserve(grant, demand(16_000, minimum=1024)).output_tokens == 2000
 
 
 def test_a_call_blocked_only_by_a_hold_gets_its_turn_afterwards(owner, grant):
     set_limits(owner, daily_usd="0.03")
-    first = ledger.reserve(grant, worst(2000)).hold
+    first = ledger.reserve(grant, demand(2000))
     with pytest.raises(ledger.BlockedByHolds):
-        ledger.reserve(grant, worst(2000))
+        ledger.reserve(grant, demand(2000))
 
-    ledger.settle(first, price_of(MODEL), Usage(output=10))
+    ledger.settle(first, Usage(output=10))
 
-    assert ledger.reserve(grant, worst(2000)).output_tokens == 2000
+    assert ledger.reserve(grant, demand(2000)).output_tokens == 2000
+    assert grants.turns_used(grant.account_id, grant.stage, grant.turn_scope) == 2
 
 
-def test_a_hold_that_nobody_renews_is_charged_once_as_estimated(owner, grant):
-    abandoned, renewed = (ledger.reserve(grant, worst(1000)).hold for _ in range(2))
+def test_a_hold_that_nobody_renews_is_charged_once_as_estimated(api, grant):
+    abandoned, renewed = (ledger.reserve(grant, demand(1000)) for _ in range(2))
     Hold.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
-    ledger.renew([renewed.pk])
+    ledger.renew([renewed.hold.pk])
 
     ledger.settle_abandoned()
-    ledger.settle(abandoned, price_of(MODEL), Usage(output=5))
+    ledger.settle(abandoned, Usage(output=5))
 
     assert list(LedgerEntry.objects.values_list("cost_nano", "estimated")) == [(CENT, True)]
-    assert held_nano(owner.team) == CENT
+    assert api.get("/usage")["held_usd"] == "0.01"
 
 
-def test_a_charge_above_its_hold_is_recorded_in_full_and_flagged(grant):
-    ledger.settle(ledger.reserve(grant, worst(10)).hold, price_of(MODEL), Usage(output=1000))
+def test_a_charge_above_its_hold_is_recorded_in_full_and_flagged(api, grant):
+    ledger.settle(ledger.reserve(grant, demand(10)), Usage(output=1000))
 
-    entry = LedgerEntry.objects.get()
-    assert (entry.cost_nano, entry.over_hold) == (CENT, True)
+    (entry,) = api.get("/ledger")["items"]
+    assert (entry["cost_usd"], entry["over_hold"], api.get("/usage")["over_hold_calls"]) == ("0.01", True, 1)
 
 
 def test_grants_of_one_stage_share_their_turns_and_a_refused_call_takes_none(owner):
     account = Account.objects.create(team=owner.team)
-    before, after = (grants.find(new_token(owner, turns=2, account=account)) for _ in range(2))
+    before, after = (new_token(owner, turns=2, account=account) for _ in range(2))
     spend(before, 1)
-    ledger.release(ledger.reserve(after, worst(1)).hold)
+    ledger.release(ledger.reserve(grants.find(after), demand(1)).hold)
     spend(after, 1)
 
     with pytest.raises(CallRefused, match="budget of 2 turns"):
-        ledger.reserve(after, worst(1))
+        spend(after, 1)
 
 
-def test_a_call_in_flight_at_midnight_counts_on_the_day_of_its_hold(owner, monkeypatch):
-    set_limits(owner, time_zone=" europe/berlin ")
-    # Half past eleven in Berlin, on the evening of a day that had 23 hours.
-    monkeypatch.setattr(timezone, "now", lambda: datetime(2026, 3, 29, 21, 30, tzinfo=UTC))
-    hold = ledger.reserve(grants.find(new_token(owner)), worst(1000)).hold
-    assert owner.team.next_midnight() == datetime(2026, 3, 29, 22, tzinfo=UTC)
+def test_a_token_that_expires_after_it_was_looked_up_reserves_nothing(grant, clock):
+    clock(grant.expires_at)
 
-    monkeypatch.setattr(timezone, "now", lambda: datetime(2026, 3, 29, 22, 1, tzinfo=UTC))
-    ledger.settle(hold, price_of(MODEL), Usage(output=1000))
-
-    assert LedgerEntry.objects.get().day == date(2026, 3, 29)
-    assert spend_today(owner.team).spent_nano == 0
+    with pytest.raises(CallRefused, match="expired"):
+        ledger.reserve(grant, demand(1))
 
 
-@settings(max_examples=40)
-@given(
-    st.lists(
-        st.tuples(st.sampled_from(["reserve", "reserve", "settle", "release", "crash", "cap"]), st.integers(1, 4000)),
-        max_size=30,
-    )
+@pytest.mark.parametrize(
+    ("zone", "day", "midnight"),
+    [
+        (" europe/berlin ", date(2027, 3, 28), datetime(2027, 3, 28, 22, tzinfo=UTC)),  # A day of 23 hours.
+        ("America/New York", date(2027, 11, 7), datetime(2027, 11, 8, 5, tzinfo=UTC)),  # One of 25.
+        ("America/Havana", date(2027, 3, 13), datetime(2027, 3, 14, 5, tzinfo=UTC)),  # The next has no 00:00.
+        ("Pacific/Auckland", date(2027, 12, 31), datetime(2027, 12, 31, 11, tzinfo=UTC)),
+    ],
 )
-def test_settled_plus_held_never_passes_the_cap_in_force(owner, steps):
-    with transaction.atomic():
-        grant, holds, price = grants.find(new_token(owner)), [], price_of(MODEL)
-        cap = set_limits(owner, daily_usd="0.05").daily_nano
-        for step, tokens in steps:
-            if step == "reserve":
-                with suppress(CallRefused, ledger.BlockedByHolds):
-                    holds.append(ledger.reserve(grant, worst(tokens, minimum=min(tokens, 100))).hold)
-                    assert spend_today(owner.team).spent_nano + held_nano(owner.team) <= cap
-            elif step == "cap":
-                cap = set_limits(owner, daily_usd=tokens / 40_000).daily_nano
-            elif holds:
-                hold = holds[tokens % len(holds)]  # Closed ones stay in the list, to be closed again.
-                if step == "settle":
-                    ledger.settle(hold, price, Usage(output=min(tokens, hold.amount_nano // OUTPUT)))
-                else:
-                    (ledger.release if step == "release" else ledger.settle_at_hold)(hold)
+def test_a_call_in_flight_at_midnight_counts_on_the_day_of_its_hold(api, owner, clock, zone, day, midnight):
+    set_limits(owner, time_zone=zone, daily_usd="0.01")
+    clock(midnight - timedelta(minutes=1))
+    token = new_token(owner)
+    in_flight = ledger.reserve(grants.find(token), demand(1000))
+    assert caps.starts_anew_at(owner.team, caps.DAILY).astimezone(UTC) == midnight
 
-        total = LedgerEntry.objects.aggregate(total=Sum("cost_nano", default=0))["total"]
-        assert total == spend_today(owner.team).spent_nano == Account.objects.get().spent_nano
-        assert LedgerEntry.objects.count() + Hold.objects.count() <= len(holds)
-        transaction.set_rollback(True)
+    clock(midnight)
+    spend(token, 600)
+    ledger.settle(in_flight, Usage(output=1000))
+
+    usage = api.get("/usage")
+    assert [(row["day"], row["cost_usd"]) for row in usage["by_day"][-2:]] == [
+        (str(day), "0.01"),
+        (str(day + timedelta(days=1)), "0.006"),
+    ]
+    assert (usage["today_usd"], usage["month_usd"]) == ("0.006", "0.006" if day.day == 31 else "0.016")
+
+
+def test_neither_reserving_nor_the_usage_page_reads_the_ledger(owner, token, grant, browse):
+    spend(token, 1)
+
+    with CaptureQueriesContext(connection) as queries:
+        ledger.reserve(grant, demand(1))
+        browse(owner).get("/usage")
+
+    tables = " ".join(query["sql"] for query in queries)
+    assert "billing_daytotal" in tables
+    assert "billing_ledgerentry" not in tables

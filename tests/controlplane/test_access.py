@@ -7,15 +7,21 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
+from billing import grants, ledger
 from controlplane.api import api as ninja_api
 from controlplane.teams.actions import add_member, create_api_token, create_sign_in_token
 from controlplane.teams.models import Role, SignInLink, Team
 from runs.models import Approval, Artifact, Run
+from tests.support.api import content_of
+from tests.support.money import demand, new_token, spend
 
 OPEN = {"healthz", "sign-in", "sign-in/<str:token>", "sign-out"}
-OWN = {"team/tokens/<int:token_id>/revoke"}
-BUDGET = dict.fromkeys(["run_usd", "daily_usd", "monthly_usd", "concurrent_runs"], 1) | {"time_zone": "UTC"}
+OWN = {"team/tokens/<int:token_id>/revoke", "notices/<int:notice_id>/dismiss"}
+BUDGET = dict.fromkeys(["run_usd", "daily_usd", "monthly_usd", "concurrent_runs", "run_minutes"], 1) | {
+    "time_zone": "UTC"
+}
 TURNS = dict.fromkeys(["plan", "implement", "review", "test", "lint", "answer"], 1)
+PRICE = {"model": "m", "input": 1, "output": 1}
 # Route: the least role that may change something there, and a valid body. Any member may read.
 WRITES = {
     "POST ": ("member", {"task": "x", "repositories": "{repository_id}"}),
@@ -30,6 +36,12 @@ WRITES = {
     "POST keys": ("admin", {"secret": "x"}),
     "POST keys/<int:key_id>/remove": ("admin", {}),
     "POST budget": ("admin", BUDGET | TURNS),
+    "POST budget/raise": ("admin", {"cap": "daily_cap", "usd": "99"}),
+    "POST budget/pause": ("admin", {}),
+    "POST prices": ("admin", PRICE),
+    "POST prices/<int:price_id>/remove": ("admin", {}),
+    "POST api/v1/prices": ("admin", PRICE),
+    "DELETE api/v1/prices/<int:price_id>": ("admin", {}),
     "POST team": ("viewer", {"name": "x"}),
     "POST team/switch": ("viewer", {"team": "1"}),
     "POST api/v1/credentials": ("admin", {"provider": "anthropic", "secret": "x"}),
@@ -55,12 +67,16 @@ def routes():
 
 
 @pytest.fixture
-def ids(api, twin, remote):
+def ids(api, owner, twin, remote):
     ids = {"key_id": api.add_key(twin)["id"], "repository_id": api.add(remote), "run_id": api.start("A canary task")}
     api.post(f"/repositories/{ids['repository_id']}/check")
     run = Run.objects.get()
     ids["approval_id"] = Approval.objects.create(run=run, key="k", kind="action", summary="A canary command").pk
     ids["artifact_id"] = Artifact.objects.create(run=run, name="log", text="A canary log").pk
+    ids["price_id"] = api.post("/prices", **PRICE | {"model": "canary"})["id"]
+    token = new_token(owner, account=run.account, repositories=["calc"])
+    spend(token, 1, "canary")
+    ledger.reserve(grants.find(token), demand(1, model="canary"))
     return ids
 
 
@@ -102,8 +118,7 @@ def test_every_route_admits_exactly_the_roles_that_it_should(ids, owner, join):
             assert turned_away.status_code == 401 or turned_away.url == "/sign-in", name
             foreign = visit(outsider, method, route, ids)
             assert foreign.status_code == 404 or "<" not in route, name
-            assert b"canary" not in foreign.content, name
-            assert b"calc" not in foreign.content, name
+            assert not re.search(b"canary|calc", content_of(foreign)), name
 
     assert tried >= WRITES.keys()
 

@@ -1,15 +1,13 @@
 import secrets
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.utils import timezone
 
 from billing.models import Grant
-from runs import engine, leases
+from runs import leases
 from runs.events import emit
 from runs.journal import Journal
 from runs.models import Run, Step
@@ -18,6 +16,7 @@ from runs.sweep import MAX_LOST_WORKERS, sweep
 from tests.support.api import outcome
 from tests.support.remotes import FIX
 from tests.support.waiting import eventually, processes_with
+from tests.support.worker import advance
 from tests.twins.anthropic import Reply, command
 
 pytestmark = pytest.mark.team
@@ -29,19 +28,6 @@ LONG_AGO = timezone.now() - timedelta(hours=1)
 def run_id(api, remote):
     api.add(remote)
     return api.start()
-
-
-@pytest.fixture
-def in_background(gateway):
-    with ThreadPoolExecutor() as pool:
-        yield lambda function, *arguments: pool.submit(closing_connection, function, *arguments)
-
-
-def closing_connection(function, *arguments):
-    try:
-        return function(*arguments)
-    finally:
-        connection.close()
 
 
 def lose_worker():
@@ -96,7 +82,7 @@ def test_a_command_that_outlasts_the_lease_keeps_it(api, twin, run_id, in_backgr
     settings.LEASE_SECONDS = 3
     twin.script("implement", FIX, command("sleep 5"))
 
-    worker = in_background(engine.advance, run_id)
+    worker = in_background(advance, run_id)
     eventually(lambda: sweep() or worker.done())
 
     assert outcome(api.run(run_id)) == ("succeeded", None)
@@ -105,7 +91,7 @@ def test_a_command_that_outlasts_the_lease_keeps_it(api, twin, run_id, in_backgr
 def test_cancelling_ends_detached_children_and_the_runs_token(api, twin, run_id, in_background):
     seconds = f"600.{secrets.randbelow(10**9)}"
     twin.script("implement", command(f"setsid nohup sleep {seconds} >/dev/null 2>&1 & sleep 600"))
-    worker = in_background(engine.advance, run_id)
+    worker = in_background(advance, run_id)
     eventually(lambda: processes_with(seconds))
 
     api.post(f"/runs/{run_id}/cancel")
@@ -119,7 +105,7 @@ def test_cancelling_ends_detached_children_and_the_runs_token(api, twin, run_id,
 def test_a_reply_that_arrives_after_a_cancel_is_paid_for_but_not_acted_on(api, twin, run_id, in_background):
     gate = threading.Event()
     twin.script("implement", Reply(calls=FIX.calls, gate=gate))
-    worker = in_background(engine.advance, run_id)
+    worker = in_background(advance, run_id)
     eventually(lambda: twin.seen("implement"))
 
     api.post(f"/runs/{run_id}/cancel")
@@ -133,7 +119,7 @@ def test_a_reply_that_arrives_after_a_cancel_is_paid_for_but_not_acted_on(api, t
 def test_an_interrupted_command_is_reported_and_not_run_again(api, work, twin, remote, run_id, in_background):
     seconds = f"600.{secrets.randbelow(10**9)}"
     twin.script("implement", FIX, command(f"echo once >> calc/log; sleep {seconds}"))
-    worker = in_background(engine.advance, run_id)
+    worker = in_background(advance, run_id)
     eventually(lambda: processes_with(seconds))
     leases.keeper.hand_back()
     worker.result(30)
@@ -154,7 +140,7 @@ def test_a_worker_lost_while_testing_the_base_does_not_leave_the_workspace_there
     twin.script("implement", command("touch calc/new"))
     twin.script("test", FIX)
     run_id = api.start()
-    worker = in_background(engine.advance, run_id)
+    worker = in_background(advance, run_id)
     eventually(lambda: processes_with(seconds))
     leases.keeper.hand_back()
     worker.result(30)
@@ -179,7 +165,7 @@ def test_a_follow_up_builds_on_a_push_that_was_cancelled_too_late(api, work, twi
     hook.write_text(f"#!/bin/sh\nfor _ in $(seq 600); do [ -e {go_on} ] || sleep 0.1; done")
     hook.chmod(0o755)
     twin.script("implement", FIX, "Fixed.", command("touch calc/more"))
-    worker = in_background(engine.advance, run_id)
+    worker = in_background(advance, run_id)
     eventually(lambda: len(remote.branches()) == 2)
     api.post(f"/runs/{run_id}/cancel")
     go_on.touch()

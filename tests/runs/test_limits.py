@@ -1,16 +1,26 @@
-from datetime import timedelta
+import re
+import secrets
+import threading
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 from django.db import connection
 from django.utils import timezone
 
+from billing import ledger
+from billing.models import Grant
+from billing.refusals import CallRefused
 from runs import actions, leases
 from runs.models import Run
 from runs.sweep import sweep
 from tests.support.api import outcome
+from tests.support.forms import submit
+from tests.support.money import demand, nano, provider_bill
 from tests.support.remotes import FIX
-from tests.twins.anthropic import Reply, command
+from tests.support.waiting import eventually, processes_with
+from tests.support.worker import advance
+from tests.twins.anthropic import BYTES_PER_TOKEN, Reply, call, command
 
 pytestmark = pytest.mark.team
 
@@ -63,13 +73,15 @@ def test_waiting_for_an_approval_does_not_refill_the_turn_budget(api, work, twin
     assert outcome(work(run_id)) == ("failed", "turn_budget")
 
 
-@pytest.mark.parametrize("cap", ["daily", "monthly"])
-def test_a_run_waits_at_a_team_cap_until_it_is_raised(api, work, twin, cap):
+@pytest.mark.parametrize(
+    ("cap", "reason"), [("daily", "daily_cap"), ("monthly", "monthly_cap"), ("person_daily", "person_cap")]
+)
+def test_a_run_waits_at_a_team_cap_until_it_is_raised(api, work, twin, cap, reason):
     api.limit(**{f"{cap}_usd": "0.10"})
     twin.script("implement", FIX, *[COSTLY] * 4)
     run_id = work(api.start())["id"]
     sweep()
-    assert outcome(api.run(run_id)) == ("waiting", f"{cap}_cap")
+    assert outcome(api.run(run_id)) == ("waiting", reason)
     assert Decimal(api.get("/usage")["today_usd"]) <= Decimal("0.10")
 
     api.limit(**{f"{cap}_usd": "$5"})
@@ -78,14 +90,13 @@ def test_a_run_waits_at_a_team_cap_until_it_is_raised(api, work, twin, cap):
     assert outcome(work(run_id)) == ("succeeded", None)
 
 
-def test_a_run_at_the_daily_cap_goes_on_when_the_day_turns(api, work, twin, monkeypatch):
+def test_a_run_at_the_daily_cap_goes_on_when_the_day_turns(api, work, twin, clock):
     api.limit(daily_usd="0.10")
     twin.script("implement", COSTLY, COSTLY)
     run_id = work(api.start())["id"]
     assert outcome(api.run(run_id)) == ("waiting", "daily_cap")
 
-    tomorrow = timezone.now() + timedelta(days=1)
-    monkeypatch.setattr(timezone, "now", lambda: tomorrow)
+    clock(timezone.now() + timedelta(days=1))
     sweep()
 
     assert work(run_id)["status"] == "succeeded"
@@ -141,3 +152,180 @@ def test_a_child_run_spends_from_its_parents_cap(api, work, owner):
 
     assert child["parent_id"] == parent.pk
     assert api.run(parent.pk)["cost_usd"] == child["cost_usd"] != "0.00"
+
+
+@pytest.mark.parametrize(("model", "caches"), [("claude-sonnet-5-5", True), ("claude-sonnet-4-5", False)])
+def test_a_five_dollar_cap_is_usable_by_a_conversation_of_50k_tokens(api, work, twin, model, caches):
+    twin.cache = set() if caches else None
+    usual = twin.default
+
+    def keep_working(request):
+        if request.stage != "implement":
+            return usual(request)
+        tokens = int(request.headers["Content-Length"]) // BYTES_PER_TOKEN
+        words = "word " * (4000 if tokens < 50_000 else 1)
+        return Reply(words, calls=COSTLY.calls, usage={"output_tokens": 9000})
+
+    twin.default = keep_working
+
+    run = work(api.start(model=model))
+
+    assert outcome(run) == ("failed", "run_budget")
+    assert 50_000 < int(twin.requests[-1].headers["Content-Length"]) // BYTES_PER_TOKEN < 60_000
+    assert nano("4.50") <= nano(run["cost_usd"]) == provider_bill(twin) <= nano("5.00")
+
+
+def test_one_click_continues_a_run_at_its_cap_and_only_an_admin_gets_that_click(api, work, twin, owner, join, browse):
+    api.limit(run_usd="0.10")
+    twin.script("implement", FIX, COSTLY, COSTLY)
+    path = f"/runs/{work(api.start())['id']}"
+    assert "takes an admin" in browse(join("member")).get(path).text
+
+    submit(browse(owner), browse(owner).get(path), "Continue")
+
+    run = work(Run.objects.get().pk)
+    assert (outcome(run), run["cap_usd"], len(twin.seen("plan"))) == (("succeeded", None), "0.20", 1)
+
+
+def test_a_lower_team_cap_binds_a_run_that_had_lowered_its_own(api):
+    lowered, lifted = api.start(budget_usd=3), api.start(budget_usd=8)
+
+    api.limit(run_usd=1)
+
+    assert (api.run(lowered)["cap_usd"], api.run(lifted)["cap_usd"]) == ("1.00", "8.00")
+
+
+@pytest.mark.parametrize(("button", "daily_usd"), [("For today only", "0.10"), ("For good", "1.00")])
+def test_one_click_on_a_waiting_run_raises_the_teams_cap(api, work, twin, owner, browse, button, daily_usd):
+    api.limit(daily_usd="0.10")
+    twin.script("implement", FIX, COSTLY, COSTLY)
+    run = work(api.start())
+    assert re.match(r"Only \$0.00\d* is left of the team's daily cap of \$0.10", run["message"])
+
+    submit(browse(owner), browse(owner).get(f"/runs/{run['id']}"), button)
+    sweep()
+
+    assert (outcome(work(run["id"])), api.get("/budget")["daily_usd"]) == (("succeeded", None), daily_usd)
+
+
+@pytest.mark.parametrize(
+    ("stop", "go", "reason"),
+    [({"daily_usd": "0.01"}, {"daily_usd": 5}, "daily_cap"), ({"paused": True}, {"paused": False}, "paused")],
+)
+def test_a_limit_set_under_a_live_run_lets_its_call_finish_and_no_other_start(
+    api, work, twin, in_background, stop, go, reason
+):
+    gate = threading.Event()
+    twin.script("implement", COSTLY, Reply(calls=FIX.calls, gate=gate))
+    run_id = api.start()
+    worker = in_background(advance, run_id)
+    eventually(lambda: len(twin.seen("implement")) == 2)
+
+    api.limit(**stop)
+    gate.set()
+    worker.result(60)
+
+    assert (outcome(api.run(run_id)), len(twin.seen("implement"))) == (("waiting", reason), 2)
+    assert nano(api.get("/usage")["today_usd"]) == provider_bill(twin)
+    api.limit(**go)
+    sweep()
+    assert outcome(work(run_id)) == ("succeeded", None)
+
+
+def test_a_pause_also_stops_the_stages_that_need_no_model(api, twin, remote, in_background):
+    gate = threading.Event()
+    twin.script("implement", FIX)
+    twin.script("review", Reply("Fine.", gate=gate))
+    run_id = api.start()
+    worker = in_background(advance, run_id)
+    eventually(lambda: twin.seen("review"))
+
+    api.limit(paused=True)
+    gate.set()
+    worker.result(60)
+
+    assert (outcome(api.run(run_id)), remote.branches()) == (("waiting", "paused"), ["main"])
+
+
+def test_a_run_at_the_monthly_cap_sleeps_until_the_month_turns_in_the_teams_zone(api, work, clock):
+    clock(datetime(2027, 3, 20, tzinfo=UTC))
+    api.limit(monthly_usd=0, time_zone="Europe/Berlin")
+    run_id = work(api.start())["id"]
+
+    for moment, status in (
+        (datetime(2027, 3, 31, 21, 59, tzinfo=UTC), "waiting"),
+        (datetime(2027, 3, 31, 22, tzinfo=UTC), "queued"),
+    ):
+        clock(moment)
+        sweep()
+        assert api.run(run_id)["status"] == status
+
+
+def test_a_run_out_of_time_is_stopped_and_continues_with_fresh_time(
+    api, work, twin, owner, browse, clock, settings, in_background
+):
+    settings.LEASE_SECONDS = 3600
+    api.limit(run_minutes=10)
+    seconds = f"600.{secrets.randbelow(10**9)}"
+    twin.script("implement", FIX, command(f"sleep {seconds}"))
+    run_id = work(api.start(auto_approve_plan=False))["id"]
+    clock(timezone.now() + timedelta(days=3))
+    api.decide("approve")
+    worker = in_background(advance, run_id)
+    eventually(lambda: processes_with(seconds))
+
+    clock(timezone.now() + timedelta(minutes=8))
+    sweep()
+    assert api.run(run_id)["status"] == "running"
+    clock(timezone.now() + timedelta(minutes=2))
+    sweep()
+    worker.result(30)
+
+    assert outcome(api.run(run_id)) == ("failed", "timeout")
+    eventually(lambda: not processes_with(seconds))
+    submit(browse(owner), browse(owner).get(f"/runs/{run_id}"), "Continue for 10 more minutes")
+    assert outcome(work(run_id)) == ("succeeded", None)
+
+
+def test_time_adds_up_across_workers_but_not_while_none_is_alive(api, clock, settings):
+    settings.LEASE_SECONDS = 240
+    api.limit(run_minutes=10)
+    run_id = api.start()
+    for _ in range(2):
+        leases.claim(run_id)
+        clock(timezone.now() + timedelta(hours=8))
+        sweep()
+    assert leases.claim(run_id)
+
+    clock(timezone.now() + timedelta(minutes=3))
+    sweep()
+
+    assert outcome(api.run(run_id)) == ("failed", "timeout")
+
+
+@pytest.mark.parametrize(("planned", "turns"), [(["calc"], 4), (["calc", "web"], 6)])
+def test_a_run_on_several_repositories_gets_more_turns(api, work, twin, make_remote, planned, turns):
+    api.add(make_remote("web"))
+    api.limit(stage_turns={"implement": 4})
+    twin.script("plan", call("submit_plan", plan="Change the code, then test it.", repositories=planned))
+    twin.script("implement", *[command("true")] * 9)
+
+    run = work(api.start())
+
+    assert (outcome(run), len(twin.seen("implement"))) == (("failed", "turn_budget"), turns)
+    assert api.get(f"/runs/{run['id']}/ledger")["items"][-1]["repositories"] == planned
+
+
+def test_a_runs_token_lasts_no_longer_than_its_lease(api, twin, settings, in_background):
+    gate = threading.Event()
+    twin.script("screen", Reply("SAFE", gate=gate))
+    worker = in_background(advance, api.start(mode="chat"))
+    eventually(lambda: twin.requests)
+    grant = Grant.objects.get()
+
+    assert grant.expires_at <= timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
+    api.post(f"/runs/{grant.run_id}/cancel")
+    with pytest.raises(CallRefused, match="revoked"):
+        ledger.reserve(grant, demand(1))
+    gate.set()
+    worker.result(30)

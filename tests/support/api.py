@@ -1,5 +1,7 @@
 """The API as a user calls it, whether in this process or on a real server."""
 
+from asgiref.sync import async_to_sync
+
 from tests.twins.anthropic import KEY
 
 
@@ -50,3 +52,12 @@ class Api:
 
 def outcome(run):
     return run["status"], run["reason"]
+
+
+def content_of(response):
+    """Of a response from Django's test client, which may be a stream."""
+
+    async def gather():
+        return b"".join([chunk async for chunk in response.streaming_content])
+
+    return async_to_sync(gather)() if response.streaming else response.content

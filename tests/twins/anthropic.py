@@ -6,12 +6,12 @@ import threading
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler
 
-from tests.twins.server import LoopbackServer
+from tests.twins.server import LoopbackServer, ProviderHandler, Raw
 
 KEY = "sk-ant-made-up-0123456789abcdef"
 BYTES_PER_TOKEN = 4
+MIN_CACHED_TOKENS = 1024
 
 
 @dataclass
@@ -23,13 +23,6 @@ class Reply:
     # The stream pauses on this before its final usage, or ends there if `cut`.
     gate: threading.Event | None = None
     cut: bool = False
-
-
-@dataclass
-class Raw:
-    status: int
-    body: bytes
-    content_type: str = "application/json"
 
 
 @dataclass
@@ -65,7 +58,10 @@ class AnthropicTwin(LoopbackServer):
     def __init__(self):
         super().__init__(_Handler)
         self.key = KEY
+        self.other_keys = []
         self.counts_tokens = True
+        # A set of the prefixes that it has stored, to make it cache prompts.
+        self.cache = None
         self.requests = []
         self.billed = []
         self.default = lambda request: Reply(_DEFAULTS.get(request.stage, "Done."))
@@ -88,7 +84,7 @@ class AnthropicTwin(LoopbackServer):
         content = [{"type": "text", "text": reply.text}] if reply.text else []
         for name, arguments in reply.calls:
             content.append({"type": "tool_use", "id": f"toolu_{next(self._ids)}", "name": name, "input": arguments})
-        usage = {"input_tokens": size // BYTES_PER_TOKEN, "output_tokens": 20, **reply.usage}
+        usage = {**self._prompt_usage(request.body, size // BYTES_PER_TOKEN), "output_tokens": 20, **reply.usage}
         usage["output_tokens"] = min(usage["output_tokens"], request.body["max_tokens"])
         self.billed.append((request.body["model"], usage))
         return {
@@ -101,42 +97,50 @@ class AnthropicTwin(LoopbackServer):
             "usage": usage,
         }
 
+    def _prompt_usage(self, body, tokens):
+        """Reads the longest stored prefix, and stores what follows it up to each block that is marked."""
+        if self.cache is None:
+            return {"input_tokens": tokens}
+        prefix, read, marked = body["model"], 0, 0
+        for block in [*body.get("tools", []), *body["system"], *(b for m in body["messages"] for b in m["content"])]:
+            prefix += json.dumps({key: block[key] for key in block if key != "cache_control"}, separators=",:")
+            length = min(len(prefix) // BYTES_PER_TOKEN, tokens)
+            if hash(prefix) in self.cache:
+                read = marked = length
+            elif "cache_control" in block and length >= MIN_CACHED_TOKENS:
+                self.cache.add(hash(prefix))
+                marked = length
+        cached = {"cache_read_input_tokens": read, "cache_creation_input_tokens": marked - read}
+        return {"input_tokens": tokens - marked, **cached}
 
-class _Handler(BaseHTTPRequestHandler):
+
+class _Handler(ProviderHandler):
     def do_POST(self):
         twin = self.server
         raw = self.rfile.read(int(self.headers["content-length"]))
         body = json.loads(raw)
-        if self.headers["x-api-key"] != twin.key:
-            return self._send(error(401, f"invalid x-api-key {self.headers['x-api-key']}"))
+        self.path = self.path.removesuffix("?beta=true")
+        if self.headers["x-api-key"] not in (twin.key, *twin.other_keys):
+            return self.send_raw(error(401, f"invalid x-api-key {self.headers['x-api-key']}"))
         if self.path == "/v1/messages/count_tokens" and twin.counts_tokens:
-            return self._send(Raw(200, json.dumps({"input_tokens": len(raw) // BYTES_PER_TOKEN}).encode()))
+            return self.send_raw(Raw(200, json.dumps({"input_tokens": len(raw) // BYTES_PER_TOKEN}).encode()))
         if self.path != "/v1/messages":
-            return self._send(error(404, "Not found"))
+            return self.send_raw(error(404, "Not found"))
         if fault := _fault_in(body):
-            return self._send(error(400, fault))
+            return self.send_raw(error(400, fault))
         request = Request(self.headers["x-shiftboss-stage"], dict(self.headers), body, time.monotonic())
         reply = twin.answer(request)
         if isinstance(reply, Raw):
-            return self._send(reply)
+            return self.send_raw(reply)
         message = twin.message(reply, request, len(raw))
         if not body.get("stream"):
-            return self._send(Raw(200, json.dumps(message).encode()))
+            return self.send_raw(Raw(200, json.dumps(message).encode()))
         return self._stream(message, reply)
 
-    def _send(self, raw):
-        self.send_response(raw.status)
-        self.send_header("content-type", raw.content_type)
-        self.send_header("content-length", str(len(raw.body)))
-        self.end_headers()
-        self.wfile.write(raw.body)
-
     def _stream(self, message, reply):
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.end_headers()
+        self.begin_stream()
         start = {**message, "content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
-        self._event("message_start", message=start)
+        self.send_event("message_start", message=start)
         for index, block in enumerate(message["content"]):
             if block["type"] == "text":
                 empty, kind, key, whole = {"text": ""}, "text_delta", "text", block["text"]
@@ -144,27 +148,21 @@ class _Handler(BaseHTTPRequestHandler):
                 arguments = block["input"]
                 whole = arguments.decode() if isinstance(arguments, bytes) else json.dumps(arguments)
                 empty, kind, key = {"input": {}}, "input_json_delta", "partial_json"
-            self._event("content_block_start", index=index, content_block=block | empty)
+            self.send_event("content_block_start", index=index, content_block=block | empty)
             for half in (whole[: len(whole) // 2], whole[len(whole) // 2 :]):
-                self._event("content_block_delta", index=index, delta={"type": kind, key: half})
-            self._event("content_block_stop", index=index)
+                self.send_event("content_block_delta", index=index, delta={"type": kind, key: half})
+            self.send_event("content_block_stop", index=index)
         if reply.gate:
             reply.gate.wait(60)
         if not reply.cut:
             final = {"output_tokens": message["usage"]["output_tokens"], "input_tokens": None}
-            self._event("message_delta", delta={"stop_reason": message["stop_reason"]}, usage=final)
-            self._event("message_stop")
-
-    def _event(self, name, **data):
-        self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n".encode())
-
-    def log_message(self, *args):
-        pass
+            self.send_event("message_delta", delta={"stop_reason": message["stop_reason"]}, usage=final)
+            self.send_event("message_stop")
 
 
 def _fault_in(body):
     """The real API's rules for a conversation."""
-    messages = body["messages"]
+    messages = [message for message in body["messages"] if message["role"] != "system"]
     if [message["role"] for message in messages] != ["user", "assistant"] * (len(messages) // 2) + ["user"]:
         return "roles must alternate, from user to user"
     if json.dumps(body).count('"cache_control": {') > 4:

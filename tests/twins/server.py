@@ -1,6 +1,15 @@
+import json
 import sys
 import threading
-from http.server import ThreadingHTTPServer
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Raw:
+    status: int
+    body: bytes
+    content_type: str = "application/json"
 
 
 class LoopbackServer(ThreadingHTTPServer):
@@ -23,3 +32,23 @@ class LoopbackServer(ThreadingHTTPServer):
     def handle_error(self, request, address):
         if not isinstance(sys.exception(), ConnectionError):  # Tests hang up on purpose.
             super().handle_error(request, address)
+
+
+class ProviderHandler(BaseHTTPRequestHandler):
+    def send_raw(self, raw):
+        self.send_response(raw.status)
+        self.send_header("content-type", raw.content_type)
+        self.send_header("content-length", str(len(raw.body)))
+        self.end_headers()
+        self.wfile.write(raw.body)
+
+    def begin_stream(self):
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.end_headers()
+
+    def send_event(self, name, /, **data):
+        self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n".encode())
+
+    def log_message(self, *args):
+        pass

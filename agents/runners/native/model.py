@@ -150,8 +150,8 @@ def _explain(error: anthropic.APIStatusError) -> Parked | Failed:
     match error.response.headers.get("x-shiftboss-refusal"):
         case "run_budget" | "turn_budget" as limit:
             return Failed(limit, said)
-        case "daily_cap" | "monthly_cap" as cap:
-            return Parked(cap, said)
+        case "daily_cap" | "monthly_cap" | "person_cap" | "paused" as limit:
+            return Parked(limit, said)
         case "credential":
             return Parked("credential", f"{said} {_FIX_THE_KEY}")
         case "provider" | "grant":
@@ -159,8 +159,6 @@ def _explain(error: anthropic.APIStatusError) -> Parked | Failed:
         case str():
             return Failed("error", said)
     status, said = error.status_code, said.rstrip(".")
-    if status in (401, 402, 403) or "credit balance" in said:
-        return Parked("credential", f"The provider refused the team's key ({status}: {said}). {_FIX_THE_KEY}")
     # An error inside a stream arrives under status 200.
     if status in (200, 408, 409, 429) or status >= 500:
         return Parked("provider", f"The provider is not available ({said}).")

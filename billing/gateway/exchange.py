@@ -1,0 +1,85 @@
+"""One request to the provider, and the relay of its reply to the client."""
+
+from contextlib import suppress
+
+import aiohttp
+
+from billing.gateway.callers import Caller
+from billing.gateway.key_trouble import key_trouble
+from billing.gateway.meter import Meter, counts
+from billing.gateway.requests import ModelRequest
+from billing.refusals import CallRefused, Code
+from controlplane.asgi_io import Send, send_head
+
+_REPLY_HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry")
+_COUNT_TIMEOUT = aiohttp.ClientTimeout(total=15)
+
+
+class Exchange:
+    def __init__(self, session: aiohttp.ClientSession, caller: Caller, meter: Meter, send: Send) -> None:
+        self.meter = meter
+        # True unless the provider refused the request, or cannot have received it.
+        self.may_be_billed = True
+        self._session = session
+        self._caller = caller
+        self._send = send
+        # A reply that is not a stream is kept for `finish`.
+        self._kept: tuple[int, list[tuple[str, str]], bytes] | None = None
+
+    async def forward(self, path: str, body: bytes) -> None:
+        """A client that hangs up does not end this: the usage comes last, and is the true charge."""
+        caller = self._caller
+        try:
+            async with self._session.post(
+                caller.url(path), data=body, headers=caller.headers, allow_redirects=False
+            ) as reply:
+                self.may_be_billed = reply.status < 300
+                headers = [(name, reply.headers[name]) for name in _REPLY_HEADERS if name in reply.headers]
+                if reply.status == 200 and reply.content_type == "text/event-stream":
+                    await self._relay_stream(reply, headers)
+                else:
+                    content = await reply.read()
+                    self.meter.read_reply(content)
+                    self._kept = reply.status, headers, caller.key.redact(content)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            self.may_be_billed &= not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+            cause = caller.key.redact(str(error).encode()).decode() or type(error).__name__
+            raise CallRefused(Code.PROVIDER, f"No answer from {caller.base_url}: {cause}") from None
+
+    @property
+    def is_streamed(self) -> bool:
+        return self._kept is None
+
+    @property
+    def key_trouble(self) -> str | None:
+        return key_trouble(self._caller.key, self._kept[0] if self._kept else 200, self.meter.error)
+
+    async def finish(self) -> None:
+        body = b""
+        if self._kept:
+            status, headers, body = self._kept
+            await send_head(self._send, status, [*headers, ("content-length", str(len(body)))])
+        await self._send({"type": "http.response.body", "body": body})
+
+    async def _relay_stream(self, reply: aiohttp.ClientResponse, headers: list[tuple[str, str]]) -> None:
+        await send_head(self._send, reply.status, headers)
+        # A cut stream is passed on as one that ends early.
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async for chunk in reply.content.iter_any():
+                lines = self._caller.key.redact(self.meter.read_stream(chunk))
+                await self._send({"type": "http.response.body", "body": lines, "more_body": True})
+
+
+async def count_tokens(session: aiohttp.ClientSession, caller: Caller, request: ModelRequest) -> int | None:
+    """The provider's count of the prompt, or None where it offers none."""
+    with suppress(aiohttp.ClientError, TimeoutError, KeyError, TypeError, ValueError):
+        async with session.post(
+            caller.url(request.dialect.count_path),
+            data=request.for_counting(),
+            headers=caller.headers,
+            allow_redirects=False,
+            raise_for_status=True,
+            timeout=_COUNT_TIMEOUT,
+        ) as reply:
+            return counts((await reply.json())["input_tokens"])[0] or None
+    return None

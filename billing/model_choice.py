@@ -1,0 +1,56 @@
+"""Which model a team uses for which work."""
+
+from contextlib import suppress
+from enum import StrEnum
+
+from django.conf import settings
+
+from billing.models import Budget
+from billing.prices import NoPrice, Price
+from controlplane.credentials.models import Provider
+from controlplane.errors import Invalid
+
+
+class Tier(StrEnum):
+    FAST = "fast"
+    STRONG = "strong"
+    STRONGEST = "strongest"
+
+
+class NotAllowed(Invalid):
+    pass
+
+
+def require_allowed(budget: Budget, model: str) -> Price:
+    price = budget.price_of(model)
+    if not budget.allows(model):
+        raise NotAllowed(
+            f"The team does not allow the model {price.model}. Use one of {', '.join(budget.allowed_models)}, "
+            "or have an admin allow it on the Budget page."
+        )
+    return price
+
+
+def model_for(budget: Budget, tier: Tier) -> str:
+    """The tier's model or, where the team does not allow that, the dearest allowed one that costs no more."""
+    wanted: str = budget.model_overrides.get(tier) or settings.DEFAULT_MODELS[tier]
+    if budget.allows(wanted):
+        return wanted
+    allowed = sorted(_priced(budget, budget.allowed_models), key=lambda price: price.rates().output)
+    # The native agent speaks Anthropic's API.
+    usable = [price for price in allowed if price.provider != Provider.OPENAI]
+    ceiling = max((price.rates().output for price in _priced(budget, [wanted])), default=0)
+    within = [price for price in usable if price.rates().output <= ceiling]
+    return next((price.model for price in within[-1:] + usable[:1]), wanted)
+
+
+def models_of(budget: Budget) -> dict[str, str]:
+    return {tier.value: model_for(budget, tier) for tier in Tier}
+
+
+def _priced(budget: Budget, models: list[str]) -> list[Price]:
+    prices = []
+    for model in models:
+        with suppress(NoPrice):
+            prices.append(budget.price_of(model))
+    return prices

@@ -1,0 +1,175 @@
+"""`shiftboss doctor --live`: real calls with a team's keys, through the gateway, whose cap bounds what they cost."""
+
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import httpx2
+import uvicorn
+from django.conf import settings
+from django.utils import timezone
+
+from agents import prompts
+from agents.runners.native.conversation import Conversation
+from agents.runners.native.model import Model, Reply
+from agents.runners.protocol import Assignment, Event, ModelAccess
+from agents.text import printable
+from agents.tools import parse_call
+from agents.tools.base import ToolError
+from agents.tools.plans import SubmitPlan
+from billing import grants, usage
+from billing.budgets import budget_of
+from billing.gateway.app import Gateway
+from billing.model_choice import Tier, model_for, models_of
+from billing.models import Account, LedgerEntry
+from billing.money import display_usd
+from controlplane.credentials.lookup import key_for
+from controlplane.credentials.models import Provider
+from controlplane.errors import Refused
+from controlplane.teams.models import Membership
+
+CAP_NANO = 90_000_000
+OPENAI_MODEL = "gpt-6-luna"
+_OUTPUT_TOKENS = 500
+# Each is at least two tokens, and some models cache nothing under 4,096.
+_PADDING_NUMBERS = 2100
+
+Checks = dict[str, Callable[[], str]]
+
+
+@contextmanager
+def live_checks(member: Membership) -> Iterator[Checks]:
+    if member.team.is_demo:
+        raise Refused("The demo team's model is scripted. Name a team that has a real key with --team.")
+    budget = budget_of(member.team_id)
+    account = Account.objects.create(team=member.team, own_cap_nano=CAP_NANO)
+    token = grants.issue(
+        account,
+        payer_id=member.user_id,
+        run_id=None,
+        stage="doctor",
+        turn_limit=20,
+        turn_scope="",
+        expires_at=timezone.now() + timedelta(minutes=10),
+    )
+    access = ModelAccess(settings.SOCKET_DIR / f"doctor-gateway-{os.getpid()}", token)
+    strong = model_for(budget, Tier.STRONG)
+    checks: Checks = {
+        model: partial(_converse, access, account, model, cached=model == strong)
+        for model in models_of(budget).values()
+    }
+    checks["Token counting"] = partial(_count, access, strong)
+    if budget.allows(OPENAI_MODEL) and key_for(member.team_id, member.user_id, Provider.OPENAI):
+        checks[OPENAI_MODEL] = partial(_respond, access, account)
+    checks["Spent"] = partial(_spent, account)
+    with _gateway(access):
+        yield checks
+
+
+class _Scratch:
+    """A journal that keeps nothing."""
+
+    name = "doctor"
+
+    def entries(self) -> list[dict[str, Any]]:
+        return []
+
+    def append(self, entry: dict[str, Any], *events: Event) -> None: ...
+
+    def announce(self, event: Event) -> None: ...
+
+
+def _converse(access: ModelAccess, account: Account, model: str, *, cached: bool) -> str:
+    """A tool call and its answer, made as the native agent makes them."""
+    system = prompts.render("doctor_system", padding=_PADDING_NUMBERS if cached else 0)
+    task = Assignment("doctor", system, prompts.render("doctor_task"), model, (SubmitPlan,), True, _OUTPUT_TOKENS)
+    conversation = Conversation(_Scratch())
+    conversation.add("system", text=task.system)
+    conversation.add("prompt", assignment=task.key, text=task.prompt)
+
+    def ask() -> LedgerEntry:
+        with closing(Model(access)) as client:
+            reply = client.ask(task, conversation, lambda _: None)
+        if not isinstance(reply, Reply):
+            raise Refused(printable(reply.message))
+        conversation.add("reply", content=reply.content, stop_reason=reply.stop_reason)
+        return _last_charge(account)
+
+    ask()
+    if not conversation.open_calls:
+        raise Refused("It streams, but did not call the tool that it was told to.")
+    while conversation.open_calls:
+        _, call = conversation.open_calls[0]
+        try:
+            parse_call(task.tools, call["name"], call["input"])
+        except ToolError as error:
+            raise Refused(printable(f"It streams, but its tool call is malformed: {error}")) from None
+        conversation.add("result", text="Recorded.", failed=False)
+    read = ask().tokens["cache_read"]
+    if cached and not read:
+        raise Refused("It streams and calls tools, but read nothing from the cache. Runs will cost several times more.")
+    return "streams, calls tools" + (f", read {read:,} tokens from the cache" if cached else "")
+
+
+def _count(access: ModelAccess, model: str) -> str:
+    question = {"model": model, "messages": [{"role": "user", "content": prompts.render("doctor_task")}]}
+    try:
+        _post(access, "/v1/messages/count_tokens", question)
+    except Refused as problem:
+        raise Refused(f"{problem} Without it, runs stop further below their caps.") from None
+    return "offered"
+
+
+def _respond(access: ModelAccess, account: Account) -> str:
+    said = {"instructions": prompts.render("doctor_system", padding=0), "input": "ok"}
+    options = {"model": OPENAI_MODEL, "stream": True, "store": False, "max_output_tokens": _OUTPUT_TOKENS}
+    if "response.output_text.delta" not in _post(access, "/v1/responses", said | options):
+        raise Refused("Its stream held no text.")
+    _last_charge(account)
+    return "streams"
+
+
+def _spent(account: Account) -> str:
+    account.refresh_from_db()
+    return f"{display_usd(account.spent_nano)} in {account.turns} calls, under a cap of {display_usd(CAP_NANO)}"
+
+
+def _last_charge(account: Account) -> LedgerEntry:
+    entry = usage.entries_of_account(account.pk).last()
+    if entry is None or entry.estimated:
+        raise Refused("It answers without usable usage figures, so each call would be charged at its worst case.")
+    if entry.over_hold:
+        raise Refused("It reported more tokens than the call's worst case, so a cap could be passed.")
+    return entry
+
+
+def _post(access: ModelAccess, path: str, body: dict[str, Any]) -> str:
+    headers = {"x-api-key": access.token, "anthropic-version": "2023-06-01"}
+    with httpx2.Client(transport=httpx2.HTTPTransport(uds=str(access.gateway_socket)), timeout=None) as client:
+        reply = client.post(f"http://gateway{path}", json=body, headers=headers)
+    if reply.is_error:
+        raise Refused(printable(f"The answer was {reply.status_code}: {reply.text[:400]}"))
+    return reply.text
+
+
+@contextmanager
+def _gateway(access: ModelAccess) -> Iterator[None]:
+    """One of its own, so that the check works whether or not the server runs."""
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(access.gateway_socket))
+    listener.listen()
+    config = uvicorn.Config(Gateway(), lifespan="on", ws="none", log_config=None, timeout_graceful_shutdown=2)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],))
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+        access.gateway_socket.unlink(missing_ok=True)

@@ -1,0 +1,66 @@
+"""Which queued run goes next, and whether its team's limits let it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from django.db.models import Count, Max, Q
+
+from billing import caps
+from billing.caps import Cap
+from billing.models import Budget
+from billing.refusals import PAUSED
+from runs import transitions
+from runs.models import BEGUN, Run, Status
+from runs.outcomes import Wait
+
+
+def line() -> Iterator[int]:
+    """Teams with the fewest runs going come first, then the one served longest ago. In a team, begun work leads."""
+    queued = Run.objects.filter(status=Status.QUEUED)
+    waiting = list(queued.values_list("id", "team_id", "payer_id", "account__turns", "message").order_by("id"))
+    teams = Run.objects.filter(team_id__in={team_id for _, team_id, *_ in waiting}).values_list("team_id")
+    running = Counter(dict(teams.filter(status=Status.RUNNING).annotate(Count("id"))))
+    served_at = {team_id: at.timestamp() for team_id, at in teams.annotate(Max("claimed_at")) if at}
+    waiting.sort(key=lambda run: (running[run[1]], served_at.get(run[1], 0), not run[3]))
+    tried = set()
+    for run_id, team_id, payer_id, turns, message in waiting:
+        # What holds one run back holds back its likes, and those that were told so need not be asked again.
+        alike = (team_id, payer_id, bool(turns), message)
+        if not (message and alike in tried):
+            tried.add(alike)
+            yield run_id
+
+
+def admit(run: Run, budget: Budget) -> bool:
+    """For a locked run, under its budget's lock. Where the answer is no, the run says why."""
+    if budget.paused:
+        transitions.park(run, Wait("paused", PAUSED))
+        return False
+    if Run.objects.filter(team_id=run.team_id, status=Status.RUNNING).count() >= budget.concurrent_runs:
+        message = f"The team's limit of {budget.concurrent_runs} at once is reached. This run starts when one stops."
+        transitions.hold_back(run, "concurrency", message)
+        return False
+    return bool(run.account.turns) or not any(
+        _gives_way(run, budget, cap) for cap in caps.standing(budget, run.payer_id)
+    )
+
+
+def _gives_way(run: Run, budget: Budget, cap: Cap) -> bool:
+    """Near a cap, new work starts only with money that the work in progress cannot need."""
+    going_on = Q(status=Status.QUEUED) | Q(status=Status.WAITING, reason__in=("provider", cap.kind.code))
+    in_progress = Run.objects.filter(Q(status=Status.RUNNING) | (BEGUN & going_on), team_id=run.team_id)
+    if cap.kind is caps.PERSON:
+        in_progress = in_progress.filter(payer_id=run.payer_id)
+    others = list(in_progress.exclude(account_id=run.account_id).select_related("account"))
+    at_the_cap = any(other.reason == cap.kind.code for other in others)
+    may_need = {other.account_id: other.account.cap_nano(budget) - other.account.spent_nano for other in others}
+    if not (
+        others and (cap.is_near or at_the_cap) and sum(max(nano, 0) for nano in may_need.values()) >= cap.left_nano
+    ):
+        return False
+    kept = f"What is left of {cap.name} is kept for the runs in progress."
+    if at_the_cap:
+        transitions.park(run, Wait(cap.kind.code.value, f"{kept} {cap.kind.next_step}"))
+    else:
+        transitions.hold_back(run, "", f"{kept} This run starts when they no longer need it.")
+    return True

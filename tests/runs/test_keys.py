@@ -1,0 +1,122 @@
+"""Whose key pays, and who hears when a provider refuses it."""
+
+import pytest
+
+from controlplane.teams.models import Notice
+from runs.sweep import sweep
+from tests.support.api import outcome
+from tests.support.forms import submit
+from tests.support.money import nano, provider_bill
+from tests.twins.anthropic import KEY, error
+
+pytestmark = pytest.mark.team
+
+OWN_KEY = "sk-ant-personal-0123456789abcdef"
+
+
+@pytest.fixture
+def person(join, api_of, twin):
+    """An admin with a personal key, since only an admin can point one at the twin."""
+    member = join("admin")
+    twin.other_keys.append(OWN_KEY)
+    api_of(member).post("/credentials", provider="anthropic", secret=OWN_KEY, base_url=twin.url, personal=True)
+    return member
+
+
+def keys_used(twin):
+    used = {request.headers["x-api-key"] for request in twin.requests}
+    twin.requests.clear()
+    return used
+
+
+def told():
+    return set(Notice.objects.values_list("member__role", flat=True))
+
+
+def test_a_personal_key_pays_for_its_owner_alone_and_counts_against_the_teams_caps(api, api_of, person, work, twin):
+    mine = api_of(person)
+    work(mine.start(mode="chat"))
+    assert keys_used(twin) == {OWN_KEY}
+    assert nano(api.get("/usage")["today_usd"]) == provider_bill(twin)
+    assert [row["name"] for row in api.get("/usage")["by_key"]] == ["personal"]
+
+    work(api.start(mode="chat"))
+    assert keys_used(twin) == {KEY}
+
+    api.limit(daily_usd="0.0001")
+    assert outcome(work(mine.start(mode="chat"))) == ("waiting", "daily_cap")
+
+
+def test_a_follow_up_is_paid_by_whoever_sends_it_from_the_same_runs_cap(api, api_of, person, work, twin):
+    run = work(api_of(person).start(mode="chat"))
+    keys_used(twin)
+
+    api.post(f"/runs/{run['id']}/messages", text="And more")
+
+    assert nano(work(run["id"])["cost_usd"]) == provider_bill(twin) > nano(run["cost_usd"])
+    assert keys_used(twin) == {KEY}
+    assert {row["name"]: row["calls"] for row in api.get("/usage")["by_person"]} == {
+        person.user.email: 2,
+        "owner@localhost": 1,
+    }
+
+
+def test_a_member_manages_only_their_own_key_and_cannot_send_calls_elsewhere(api, api_of, join, person, browse):
+    member, others = join("member"), api.get("/credentials")["items"][0]
+    theirs, own = api_of(member), {"provider": "anthropic", "secret": "x", "personal": True}
+
+    theirs.post("/credentials", base_url="http://127.0.0.1:9", expect=403, **own)
+    api_of(join("viewer")).post("/credentials", expect=403, **own)
+    theirs("DELETE", f"/credentials/{others['id']}", expect=404)
+    submit(browse(member), browse(member).get("/keys"), "Store key", secret="x")
+
+    (key,) = theirs.get("/credentials")["items"]
+    assert key["owner"] == member.user.email
+    theirs("DELETE", f"/credentials/{key['id']}")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        error(401, f"invalid x-api-key {KEY}"),
+        error(400, "Your credit balance is too low to access the Anthropic API."),
+        error(400, "You have reached your specified API usage limits."),
+    ],
+)
+def test_a_refused_key_parks_the_run_and_tells_its_owner_once(api, api_of, owner, join, work, twin, browse, answer):
+    member = join("member")
+    twin.script("screen", answer, answer)
+
+    first, second = (work(api_of(member).start(mode="chat")) for _ in range(2))
+    sweep()
+
+    assert outcome(api.run(first["id"])) == outcome(second) == ("waiting", "credential")
+    assert (told(), Notice.objects.count()) == ({"owner"}, 1)
+    pages = browse(owner).get("/keys").text + browse(owner).get(f"/runs/{first['id']}").text
+    assert "Anthropic refuses the team" in pages
+    assert KEY not in pages
+
+    # The account is topped up. One run is told to try, and the other follows.
+    submit(browse(member), browse(member).get(f"/runs/{first['id']}"), "Try the key again")
+    assert work(first["id"])["status"] == "succeeded"
+    sweep()
+    assert (work(second["id"])["status"], told()) == ("succeeded", set())
+
+
+def test_an_error_that_only_quotes_those_words_is_not_blamed_on_the_key(api, work, twin):
+    twin.script("screen", error(400, "messages.0: unexpected 'your credit balance'"))
+
+    assert (outcome(work(api.start(mode="chat"))), told()) == (("failed", "error"), set())
+
+
+def test_a_refused_personal_key_is_not_passed_over_until_its_owner_removes_it(api_of, person, work, twin):
+    mine = api_of(person)
+    twin.other_keys.clear()
+
+    run = work(mine.start(mode="chat"))
+    assert (outcome(run), told(), keys_used(twin)) == (("waiting", "credential"), {"admin"}, set())
+
+    own = next(key for key in mine.get("/credentials")["items"] if key["owner"])
+    mine("DELETE", f"/credentials/{own['id']}")
+    sweep()
+    assert (work(run["id"])["status"], told(), keys_used(twin)) == ("succeeded", set(), {KEY})
