@@ -1,8 +1,10 @@
 """The tokens that the gateway accepts: issuing, renewing and revoking them, and counting their turns."""
 
+import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from django.db import DEFAULT_DB_ALIAS
 from django.utils import timezone
 
 from billing import sql
@@ -10,7 +12,8 @@ from billing.models import Account, Grant
 from billing.refusals import CallRefused, Code
 from controlplane.teams import tokens
 
-_FIND = "SELECT * FROM billing_grant WHERE digest = %s AND expires_at > %s"
+_FOUND = ("id", "team_id", "payer_id", "account_id", "run_id", "stage", "repositories", "turn_limit", "turn_scope")
+_FIND = f"SELECT {', '.join(_FOUND)} FROM billing_grant WHERE digest = %(digest)s AND expires_at > %(now)s"
 _TAKE_TURN = "UPDATE billing_grant SET turns = turns + 1 WHERE id = %(grant)s AND expires_at > %(now)s"
 _TURNS_USED = """
     SELECT SUM(turns) FROM billing_grant WHERE account_id = %(account)s AND stage = %(stage)s AND turn_scope = %(scope)s
@@ -46,9 +49,12 @@ def issue(
 
 
 def find(token: str) -> Grant:
-    for grant in Grant.objects.raw(_FIND, [tokens.digest(token), sql.moment(timezone.now())]):
-        return grant
-    raise CallRefused(Code.GRANT, _DEAD_TOKEN)
+    found = sql.row(_FIND, digest=tokens.digest(token), now=sql.moment(timezone.now()))
+    if found is None:
+        raise CallRefused(Code.GRANT, _DEAD_TOKEN)
+    grant = Grant.from_db(DEFAULT_DB_ALIAS, _FOUND, found)
+    grant.repositories = json.loads(grant.repositories)
+    return grant
 
 
 def renew(run_ids: Iterable[int], until: datetime) -> None:

@@ -59,7 +59,7 @@ def reserve(grant: Grant, demand: Demand, *, personal_key: bool = False, may_low
                 raise _over(cap, call)
         if output_tokens < call.output_affordable(min(cap.left_nano for cap in binding)):
             raise BlockedByHolds
-    hold = Hold.objects.create(
+    hold = Hold(
         team_id=grant.team_id,
         grant=grant,
         model=price.model,
@@ -69,8 +69,10 @@ def reserve(grant: Grant, demand: Demand, *, personal_key: bool = False, may_low
         tokens=call.usage(output_tokens)._asdict(),
         rates=call.rates.as_text(),
         daily_cap_nano=next(cap.cap_nano for cap in binding if cap.kind is caps.DAILY),
+        at=timezone.now(),
         expires_at=timezone.now() + HOLD_LIFE,
     )
+    sql.insert(hold)
     return Reservation(hold, price, output_tokens)
 
 
@@ -103,7 +105,7 @@ def settle_abandoned() -> None:
 def _charge(hold: Hold, rates: Rates, usage: Usage, *, estimated: bool) -> None:
     if not _take(hold):
         return
-    entry = LedgerEntry.objects.create(
+    entry = LedgerEntry(
         team_id=hold.team_id,
         grant=hold.grant,
         model=hold.model,
@@ -114,7 +116,9 @@ def _charge(hold: Hold, rates: Rates, usage: Usage, *, estimated: bool) -> None:
         rates=rates.as_text(),
         cost_nano=rates.cost_nano(usage),
         estimated=estimated,
+        at=hold.at,
     )
+    sql.insert(entry)
     sql.run(_CHARGE_ACCOUNT, cost=entry.cost_nano, account=hold.grant.account_id)
     totals.add(entry, rates, usage, hold.daily_cap_nano)
     if entry.over_hold:

@@ -118,13 +118,13 @@ class Call(models.Model):
     grant = models.ForeignKey(Grant, models.PROTECT)
     model = models.CharField(max_length=MAX_MODEL_NAME)
     personal_key = models.BooleanField()
-    # The team's date when the hold was taken.
+    # When the hold was taken, and the team's date then.
+    at = models.DateTimeField()
     day = models.DateField()
     held_nano = models.BigIntegerField()
     # Both are keyed by the fields of prices.Usage; rates are dollars per million tokens.
     tokens = models.JSONField()
     rates = models.JSONField()
-    at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         abstract = True

@@ -236,7 +236,7 @@ class Migration(migrations.Migration):
                 ("saved_sha", models.CharField(blank=True, max_length=64)),
                 ("pushed_sha", models.CharField(blank=True, max_length=64)),
                 ("planned", models.BooleanField(default=False)),
-                ("merged_at", models.DateTimeField(db_index=True, null=True)),
+                ("merged_at", models.DateTimeField(null=True)),
                 ("repository", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="runs.repository")),
                 (
                     "run",
@@ -294,7 +294,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
-            index=models.Index(fields=["team", "finished_at"], name="runs_run_team_id_acbed0_idx"),
+            index=models.Index(fields=["team", "parent", "finished_at", "account"], name="runs_run_team_id_16b954_idx"),
         ),
         migrations.AddConstraint(
             model_name="run",
@@ -319,6 +319,10 @@ class Migration(migrations.Migration):
                 fields=("run", "key"),
                 name="one_approval_per_step",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="runrepository",
+            index=models.Index(fields=["repository", "merged_at"], name="runs_runrep_reposit_957e3f_idx"),
         ),
         migrations.AddConstraint(
             model_name="step",

@@ -90,7 +90,8 @@ class Run(models.Model):
             models.Index(fields=["status", "reason"]),
             models.Index(fields=["team", "status"]),
             models.Index(fields=["team", "claimed_at"]),
-            models.Index(fields=["team", "finished_at"]),
+            # All that the usage page reads of a run.
+            models.Index(fields=["team", "parent", "finished_at", "account"]),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -153,10 +154,11 @@ class RunRepository(models.Model):
     pushed_sha = models.CharField(max_length=64, blank=True)
     planned = models.BooleanField(default=False)
     # When that branch was found in its base branch.
-    merged_at = models.DateTimeField(null=True, db_index=True)
+    merged_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["repository", "merged_at"])]
 
 
 class Event(models.Model):
