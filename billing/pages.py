@@ -30,6 +30,7 @@ def budget(request: MemberRequest) -> HttpResponse:
         "budget": current,
         "caps": standing,
         "most_today_nano": min(cap.left_nano for cap in standing if cap.kind is not caps.PERSON),
+        "most_per_day_nano": min(current.daily_nano, current.monthly_nano),
         "changes": recent_changes(request.member.team),
     }
     return render(request, "billing/budget.html", context)
