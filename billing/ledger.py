@@ -76,9 +76,9 @@ def reserve(grant: Grant, demand: Demand, *, personal_key: bool = False, may_low
     return Reservation(hold, price, output_tokens)
 
 
-def settle(reservation: Reservation, usage: Usage) -> None:
-    """At the price that the call was reserved under, whatever has changed since."""
-    _charge(reservation.hold, reservation.price.rates(usage.prompt_tokens), usage, estimated=False)
+def settle(reservation: Reservation, usage: Usage, *, answered: bool = True) -> None:
+    """At the price that the call was reserved under. One that failed before any output takes no turn."""
+    _charge(reservation.hold, reservation.price.rates(usage.prompt_tokens), usage, answered=answered)
 
 
 def settle_at_hold(hold: Hold) -> None:
@@ -102,9 +102,11 @@ def settle_abandoned() -> None:
 
 
 @transaction.atomic
-def _charge(hold: Hold, rates: Rates, usage: Usage, *, estimated: bool) -> None:
+def _charge(hold: Hold, rates: Rates, usage: Usage, *, estimated: bool = False, answered: bool = True) -> None:
     if not _take(hold):
         return
+    if not answered:
+        grants.return_turn(hold.grant_id)
     entry = LedgerEntry(
         team_id=hold.team_id,
         grant=hold.grant,

@@ -76,7 +76,8 @@ def set_limits(
 
 def raise_cap(member: Membership, kind: caps.Kind, usd: Amount, *, today_only: bool) -> Budget:
     member.require(Role.ADMIN, "change the budget")
-    change: dict[str, Any] = {f"{kind.setting}_usd": exact_usd(parse_usd(usd, kind.title.capitalize()))}
+    parse_usd(usd, kind.title.capitalize())  # Left empty, it would remove the per-person cap.
+    change: dict[str, Any] = {f"{kind.setting}_usd": usd}
     return set_limits(member, today_only=today_only, **change)
 
 

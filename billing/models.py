@@ -1,11 +1,12 @@
 import secrets
+from dataclasses import replace
 from functools import cached_property
 
 from django.db import models
 from django.utils import timezone
 
 from billing.money import NANO_PER_USD
-from billing.prices import MAX_MODEL_NAME, Price, Source, Usage, list_price
+from billing.prices import MAX_MODEL_NAME, Price, Source, Usage, find_list_price, list_price
 from controlplane.teams.models import Team, User
 
 DEFAULT_STAGE_TURNS = {"plan": 40, "implement": 100, "review": 25, "test": 40, "lint": 20, "answer": 40}
@@ -56,7 +57,11 @@ class Budget(models.Model):
         return {each.model.lower(): each.price for each in TeamPrice.objects.filter(team_id=self.pk)}
 
     def price_of(self, model: str) -> Price:
-        return self.own_prices.get(model.lower()) or list_price(model)
+        """The team's price for a model also covers that model's other names."""
+        own, listed = self.own_prices.get(model.lower()), find_list_price(model)
+        if listed and (own := own or self.own_prices.get(listed.listed_as)):
+            return replace(listed, source=own.source, tiers=own.tiers)
+        return own or list_price(model)
 
     def allows(self, model: str) -> bool:
         return not self.allowed_models or model.lower() in map(str.lower, self.allowed_models)

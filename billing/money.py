@@ -19,7 +19,7 @@ def parse_usd(typed: Amount, what: str = "The amount") -> int:
     """Reads an amount as people type it: `50`, `$50.00`, `50,5` or `1,000.50`."""
     if not isinstance(typed, str):
         typed = format(Decimal(str(typed)).normalize(), "f")
-    elif re.fullmatch(r"\D*[1-9]\d{0,2}\.000\D*", typed):
+    elif re.fullmatch(r"\D*[1-9]\d{0,2}\.\d00\D*", typed):
         raise _ambiguous(what, typed.strip())
     text = re.sub(r"(?i)^(?:US\$|\$|USD) ?| ?(?:\$|USD)$", "", " ".join(typed[:100].split()))
     if text.startswith("-"):

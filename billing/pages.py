@@ -22,7 +22,7 @@ def budget(request: MemberRequest) -> HttpResponse:
     if form.is_valid():
         with problems_shown_on(form):
             limits.set_limits(request.member, **form.changes())
-            messages.success(request, "The limits are saved. They apply from the next model call.")
+            messages.success(request, "The limits are saved. Caps apply from the next model call.")
             return redirect("budget")
     standing = caps.standing(current, request.member.user_id)
     context = {

@@ -3,7 +3,7 @@
 import math
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # A rate is in dollars per million tokens, which is this many nano-dollars per token.
 NANO_PER_RATE_UNIT = 1000
 MAX_MODEL_NAME = 200
+MODEL_NAME = re.compile(rf"(?:(?![,;])[!-~]){{1,{MAX_MODEL_NAME}}}")
 
 
 class NoPrice(Invalid):
@@ -79,6 +80,8 @@ class Price:
     # Rising by prompt length: past a tier's start, its rates apply to every token of the call.
     tiers: tuple[tuple[int, Rates], ...]
     provider: Provider | None = None
+    # The name that its list has for this model and all of its dated snapshots.
+    listed_as: str = ""
 
     @classmethod
     def from_sheet(cls, model: str, source: Source, sheet: dict[str, Any]) -> Self:
@@ -102,8 +105,12 @@ class Price:
         return [rates for start, rates in self.tiers if prompt_tokens > start or start == 0]
 
 
+def find_list_price(model: str) -> Price | None:
+    return _list_price(model.lower(), timezone.now().date()) if MODEL_NAME.fullmatch(model) else None
+
+
 def list_price(model: str) -> Price:
-    price = _list_price(model.lower(), timezone.now().date()) if len(model) <= MAX_MODEL_NAME else None
+    price = find_list_price(model)
     if price is None:
         raise NoPrice(
             f"The model {model[:MAX_MODEL_NAME]!r} has no known price, so its cost cannot be capped. "
@@ -133,7 +140,8 @@ def load_published_prices() -> "DataSnapshot":
 def _list_price(model: str, day: date) -> Price | None:
     """Cached by the day, since a published price can have a starting date."""
     published = (_published_price(model, provider) for provider in Provider)
-    return next(filter(None, published), None) or shipped_prices().get(re.sub(r"-\d{8}$", "", model))
+    shipped = shipped_prices().get(re.sub(r"-\d{8}$", "", model))
+    return next(filter(None, published), shipped and replace(shipped, model=model, listed_as=shipped.model))
 
 
 def _published_price(model: str, provider: Provider) -> Price | None:
@@ -159,4 +167,4 @@ def _published_price(model: str, provider: Provider) -> Price | None:
         )
 
     starts = sorted({0, *(tier.start for rate in tiered.values() for tier in rate.tiers)})
-    return Price(model, Source.PUBLISHED, tuple((start, rates_past(start)) for start in starts), provider)
+    return Price(model, Source.PUBLISHED, tuple((start, rates_past(start)) for start in starts), provider, info.id)

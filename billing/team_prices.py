@@ -10,7 +10,7 @@ from billing.budgets import budget_to_change, save_change
 from billing.model_choice import models_of
 from billing.models import Budget, DayTotal, Dimension, TeamPrice
 from billing.money import NANO_PER_USD, Amount, exact_usd, parse_usd
-from billing.prices import MAX_MODEL_NAME, NoPrice, Price, shipped_prices
+from billing.prices import MAX_MODEL_NAME, MODEL_NAME, NoPrice, Price, shipped_prices
 from controlplane.errors import Conflict, Invalid
 from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
@@ -35,8 +35,10 @@ def set_price(
     """Rates are dollars per million tokens. `long_rates` apply to a prompt of more than `above_tokens`."""
     member.require(Role.ADMIN, "set a price")
     model = model.strip()
-    if not 0 < len(model) <= MAX_MODEL_NAME or not model.isprintable() or set(model) & set(" ,;"):
-        raise Invalid(f"A model's name is one word of at most {MAX_MODEL_NAME} characters, as the provider spells it.")
+    if not MODEL_NAME.fullmatch(model):
+        raise Invalid(
+            f"A model's name is one word of at most {MAX_MODEL_NAME} ASCII characters, as the provider has it."
+        )
     sheet: dict[str, Any] = _read_rates(rates, "The")
     if above_tokens is not None or _given(long_rates):
         if not above_tokens or not 0 < above_tokens < 10**9:
@@ -64,13 +66,13 @@ def remove_price(member: Membership, price: TeamPrice) -> None:
 
 def price_table(budget: Budget) -> list[tuple[Price, int | None]]:
     """Each price that the team has set, may use or has paid, with the id of those that are its own."""
-    own_ids = dict(TeamPrice.objects.filter(team_id=budget.pk).values_list("model", "id"))
+    own_ids = {each.model.lower(): each.pk for each in TeamPrice.objects.filter(team_id=budget.pk)}
     used = DayTotal.objects.filter(team_id=budget.pk, dimension=Dimension.MODEL).values_list("name", flat=True)
     prices = {}
     for model in {*own_ids, *models_of(budget).values(), *budget.allowed_models, *used.distinct(), *shipped_prices()}:
         with suppress(NoPrice):
             prices[model.lower()] = budget.price_of(model)
-    return [(price, own_ids.get(price.model)) for _, price in sorted(prices.items())]
+    return [(price, own_ids.get(name)) for name, price in sorted(prices.items())]
 
 
 def _given(typed: TypedRates) -> dict[str, Amount]:

@@ -103,6 +103,11 @@ def entries_of_account(account_id: int) -> QuerySet[LedgerEntry]:
     return LedgerEntry.objects.filter(grant__account_id=account_id).select_related("grant__payer").order_by("id")
 
 
+def last_were_estimated(account_id: int, turn_scope: str, calls: int) -> bool:
+    newest = entries_of_account(account_id).filter(grant__turn_scope=turn_scope).reverse()
+    return list(newest.values_list("estimated", flat=True)[:calls]) == [True] * calls
+
+
 def by_stage_and_model(account_id: int) -> list[Any]:
     """Rows of `stage`, `model`, `calls` and `nano`, in the order in which they began."""
     grouped = LedgerEntry.objects.filter(grant__account_id=account_id).values("model", stage=F("grant__stage"))

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 
 from django.db.models import Count, Max, Q
+from django.utils import timezone
 
 from billing import caps
 from billing.caps import Cap
@@ -12,6 +14,9 @@ from billing.refusals import PAUSED
 from runs import transitions
 from runs.models import BEGUN, Run, Status
 from runs.outcomes import Wait
+
+# No longer, or one forgotten approval would keep a team from starting anything.
+_KEPT_FOR_A_DECISION = timedelta(hours=1)
 
 
 def line() -> Iterator[int]:
@@ -47,7 +52,10 @@ def admit(run: Run, budget: Budget) -> bool:
 
 def _gives_way(run: Run, budget: Budget, cap: Cap) -> bool:
     """Near a cap, new work starts only with money that the work in progress cannot need."""
-    going_on = Q(status=Status.QUEUED) | Q(status=Status.WAITING, reason__in=("provider", cap.kind.code))
+    just_asked = Q(reason__in=("plan", "approval"), claimed_at__gt=timezone.now() - _KEPT_FOR_A_DECISION)
+    going_on = Q(status=Status.QUEUED) | Q(
+        Q(reason__in=("provider", cap.kind.code)) | just_asked, status=Status.WAITING
+    )
     in_progress = Run.objects.filter(Q(status=Status.RUNNING) | (BEGUN & going_on), team_id=run.team_id)
     if cap.kind is caps.PERSON:
         in_progress = in_progress.filter(payer_id=run.payer_id)

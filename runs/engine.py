@@ -13,7 +13,7 @@ from controlplane.errors import Refused
 from runs import transitions
 from runs.leases import Lease, LeaseLost, keeper
 from runs.models import Stage, Status
-from runs.outcomes import End, SendBack, Wait
+from runs.outcomes import End, SendBack, Wait, out_of_time
 from runs.stages import answer, implement, lint, plan, publish, retrospective, review, screen, setup, test
 from runs.stages.context import RunContext
 
@@ -65,8 +65,10 @@ def _work(lease: Lease) -> Wait | End:
 
 def _walk_stages(context: RunContext) -> None:
     while True:
-        stage = Stage(context.run.stage)
-        if context.budget.paused:
+        stage, budget = Stage(context.run.stage), context.budget
+        if context.run.earlier_seconds >= budget.run_minutes * 60:
+            raise out_of_time(budget.run_minutes)
+        if budget.paused:
             raise Wait("paused", PAUSED)
         try:
             _STAGES[stage](context)

@@ -35,3 +35,8 @@ class End(Exception):
 class SendBack(Exception):
     stage: Stage
     feedback: str
+
+
+def out_of_time(limit_minutes: int) -> End:
+    message = f"The run has no time left of the team's limit of {limit_minutes} min."
+    return End(Status.FAILED, "timeout", f"{message} Its work is kept: continue with fresh time to go on from here.")

@@ -9,10 +9,12 @@ from billing import caps, ledger
 from runs import transitions
 from runs.events import locked
 from runs.models import BEGUN, Run, Status
+from runs.outcomes import out_of_time
 from runs.repositories.checking import close_abandoned_checks
 
 MAX_LOST_WORKERS = 5
 _BATCH = 200
+_SAVING_SECONDS = 120
 
 
 def sweep() -> None:
@@ -35,16 +37,20 @@ def _take_from_lost_worker(run: Run) -> None:
 
 
 def _stop_runs_out_of_time() -> None:
-    for run in Run.objects.filter(status=Status.RUNNING).select_related("team__budget").defer("task", "feedback"):
-        minutes = run.team.budget.run_minutes
-        if run.seconds_worked >= minutes * 60:
-            with locked(run.pk) as current:
-                if current.lease_epoch == run.lease_epoch:
-                    message = (
-                        f"The run has no time left of the team's limit of {minutes} min. "
-                        "Its work is kept: continue with fresh time to go on from here."
-                    )
-                    transitions.finish(current, Status.FAILED, "timeout", message)
+    """Taking its lease stops whatever it is doing. The worker that claims it next saves its diff, and ends it."""
+    for seen in Run.objects.filter(status=Status.RUNNING).select_related("team__budget").defer("task", "feedback"):
+        minutes = seen.team.budget.run_minutes
+        is_saving = seen.earlier_seconds >= minutes * 60
+        if seen.seconds_worked < (seen.earlier_seconds + _SAVING_SECONDS if is_saving else minutes * 60):
+            continue
+        with locked(seen.pk) as run:
+            if run.lease_epoch != seen.lease_epoch:
+                continue
+            if is_saving:
+                end = out_of_time(minutes)
+                transitions.finish(run, end.status, end.reason, end.message)
+            else:
+                transitions.queue(run, "It is out of time, and stops once its work is saved.")
 
 
 def _wake_waiting_runs() -> None:

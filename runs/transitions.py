@@ -1,6 +1,6 @@
 """Every change of a run's status or stage. Each takes a run that is `locked`."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from celery import current_app
 from django.conf import settings
@@ -8,7 +8,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from agents.text import printable
-from billing import cap_warnings, caps, grants
+from billing import cap_warnings, caps, grants, usage
+from billing.budgets import budget_of
 from runs.events import emit, storable
 from runs.models import Approval, Run, Stage, Status
 from runs.outcomes import Wait
@@ -16,6 +17,8 @@ from runs.outcomes import Wait
 # With the back-off below, about half an hour.
 MAX_PROVIDER_WAITS = 20
 _MAX_BACK_OFF_SECONDS = 120
+# Each of these is charged at its worst case.
+MAX_CUT_CALLS = 3
 # Nobody tells Shiftboss when an account is topped up.
 _RETRY_KEY_AFTER = timedelta(minutes=30)
 
@@ -63,6 +66,10 @@ def park(run: Run, wait: Wait) -> None:
     if wait.reason == "provider" and run.provider_waits >= MAX_PROVIDER_WAITS:
         finish(run, Status.FAILED, "error", f"{wait.message} It was tried {MAX_PROVIDER_WAITS} times. Retry later.")
         return
+    if wait.reason == "provider" and usage.last_were_estimated(run.account_id, run.turn_scope, MAX_CUT_CALLS):
+        cause = f"{MAX_CUT_CALLS} calls in a row were cut off, and each was charged at its worst case."
+        finish(run, Status.FAILED, "error", f"{wait.message} {cause} Check the key's base URL, then retry.")
+        return
     if question := wait.question:
         approval = Approval.objects.create(
             run=run,
@@ -83,7 +90,8 @@ def park(run: Run, wait: Wait) -> None:
     elif kind := caps.TEAM_KINDS.get(wait.reason):
         # Counted from when the run was queued, since midnight may have passed after the refusal.
         wake_at = caps.starts_anew_at(run.team, kind, run.queued_at)
-        cap_warnings.warn_reached(run.team_id, run.payer, kind)
+        if _still_at_its_cap(run, wake_at):
+            cap_warnings.warn_reached(run.team_id, run.payer, kind)
     _set_status(run, Status.WAITING, wait.reason, message)
     run.wake_at = wake_at
 
@@ -103,6 +111,12 @@ def reopen(run: Run) -> None:
 def wake_a_worker() -> None:
     """The worker takes whichever run is next in line. If the message is lost, the sweep sends another."""
     current_app.send_task("runs.advance", queue="runs", retry=False)
+
+
+def _still_at_its_cap(run: Run, wake_at: datetime) -> bool:
+    """Not for a run that only gave way, nor for one that the next sweep will wake to try again."""
+    changed = run.queued_at is not None and budget_of(run.team_id).changed_at > run.queued_at
+    return run.status == Status.RUNNING and wake_at > timezone.now() and not changed
 
 
 def _set_status(run: Run, status: Status, reason: str, message: str) -> None:

@@ -61,7 +61,7 @@ class Gateway:
             await exchange.forward(path, request.for_counting())
         elif reservation := await self._reserve(caller, request, receive):
             await self._metered(exchange, request, reservation)
-            await self._watch_key(caller, exchange)
+            await self._watch_key(caller, exchange, reservation.hold.model)
         else:
             return
         # The reply ends only now, so that a client that has read it whole finds it in the ledger.
@@ -90,7 +90,9 @@ class Gateway:
         finally:
             try:
                 if exchange.may_be_billed and (usage := exchange.meter.usage()):
-                    await self._database(ledger.settle, reservation, usage)
+                    await self._database(
+                        ledger.settle, reservation, usage, answered=not exchange.meter.failed_before_output
+                    )
                 elif exchange.may_be_billed and not exchange.meter.failed_before_output:
                     await self._database(ledger.settle_at_hold, hold)
                 else:
@@ -98,13 +100,13 @@ class Gateway:
             finally:
                 self._open_holds.discard(hold.pk)
 
-    async def _watch_key(self, caller: Caller, exchange: Exchange) -> None:
+    async def _watch_key(self, caller: Caller, exchange: Exchange, model: str) -> None:
         if trouble := exchange.key_trouble:
-            await self._database(note_key_refused, caller.key.id, trouble)
+            await self._database(note_key_refused, caller.key.id, trouble, model if exchange.status == 403 else "")
             if not exchange.is_streamed:
                 whose = "the personal" if caller.key.is_personal else "the team's"
-                raise CallRefused(Code.CREDENTIAL, f"The provider refused {whose} key ({trouble}).")
-        elif caller.key.was_refused and exchange.meter.usage():
+                raise CallRefused(Code.CREDENTIAL, f"The provider refused {whose} key for {model} ({trouble}).")
+        elif caller.key.was_refused and caller.key.refused_model in ("", model) and exchange.meter.usage():
             await self._database(note_key_working, caller.grant.team_id, caller.key.id)
 
     async def _live(self, receive: Receive, send: Send) -> None:

@@ -1,5 +1,6 @@
 """One request to the provider, and the relay of its reply to the client."""
 
+import asyncio
 from contextlib import suppress
 
 import aiohttp
@@ -11,6 +12,7 @@ from billing.gateway.requests import ModelRequest
 from billing.refusals import CallRefused, Code
 from controlplane.asgi_io import Send, send_head
 
+STALLED_CLIENT_SECONDS = 30
 _REPLY_HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry")
 _COUNT_TIMEOUT = aiohttp.ClientTimeout(total=15)
 
@@ -23,6 +25,7 @@ class Exchange:
         self._session = session
         self._caller = caller
         self._send = send
+        self._client_stalled = False
         # A reply that is not a stream is kept for `finish`.
         self._kept: tuple[int, list[tuple[str, str]], bytes] | None = None
 
@@ -51,15 +54,19 @@ class Exchange:
         return self._kept is None
 
     @property
+    def status(self) -> int:
+        return self._kept[0] if self._kept else 200
+
+    @property
     def key_trouble(self) -> str | None:
-        return key_trouble(self._caller.key, self._kept[0] if self._kept else 200, self.meter.error)
+        return key_trouble(self._caller.key, self.status, self.meter.error)
 
     async def finish(self) -> None:
         body = b""
         if self._kept:
             status, headers, body = self._kept
             await send_head(self._send, status, [*headers, ("content-length", str(len(body)))])
-        await self._send({"type": "http.response.body", "body": body})
+        await self._pass_on(body, more=False)
 
     async def _relay_stream(self, reply: aiohttp.ClientResponse, headers: list[tuple[str, str]]) -> None:
         await send_head(self._send, reply.status, headers)
@@ -67,7 +74,16 @@ class Exchange:
         with suppress(aiohttp.ClientError, TimeoutError):
             async for chunk in reply.content.iter_any():
                 lines = self._caller.key.redact(self.meter.read_stream(chunk))
-                await self._send({"type": "http.response.body", "body": lines, "more_body": True})
+                await self._pass_on(lines, more=True)
+
+    async def _pass_on(self, body: bytes, *, more: bool) -> None:
+        """A client that stops reading is left behind, or it could keep the call's hold open for ever."""
+        if not self._client_stalled:
+            try:
+                async with asyncio.timeout(STALLED_CLIENT_SECONDS):
+                    await self._send({"type": "http.response.body", "body": body, "more_body": more})
+            except TimeoutError:
+                self._client_stalled = True
 
 
 async def count_tokens(session: aiohttp.ClientSession, caller: Caller, request: ModelRequest) -> int | None:

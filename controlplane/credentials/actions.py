@@ -59,14 +59,14 @@ def remove_model_key(member: Membership, key: ModelKey) -> None:
 
 
 @transaction.atomic
-def note_key_refused(key_id: int, cause: str) -> None:
+def note_key_refused(key_id: int, cause: str, model: str) -> None:
     """Tells its owner: the person for a personal key, else whoever added it and the admins."""
-    if not ModelKey.objects.filter(pk=key_id).update(problem=cause):
+    if not ModelKey.objects.filter(pk=key_id).update(problem=cause, problem_model=model):
         return
     key = ModelKey.objects.get(pk=key_id)
     told = Q(user=key.owner) if key.is_personal else Q(user=key.added_by) | Q(role__in=(Role.ADMIN, Role.OWNER))
-    whose = "your own" if key.is_personal else "the team's"
-    text = f"{key.get_provider_display()} refuses {whose} key, so runs wait. Replace it or top it up. ({cause})"
+    whose, scope = "your own" if key.is_personal else "the team's", model and f" for {model}"
+    text = f"{key.get_provider_display()} refuses {whose} key{scope}, so runs wait: {cause}."
     notices.notify(key.team.memberships.filter(told), _topic(key), Notice.Level.ALERT, text, "/keys")
 
 
@@ -74,7 +74,7 @@ def note_key_refused(key_id: int, cause: str) -> None:
 def note_key_working(team_id: int, key_id: int) -> None:
     _note_change(team_id)
     for key in ModelKey.objects.filter(pk=key_id):
-        ModelKey.objects.filter(pk=key_id).update(problem="")
+        ModelKey.objects.filter(pk=key_id).update(problem="", problem_model="")
         notices.withdraw(team_id, _topic(key))
 
 

@@ -9,7 +9,7 @@ from controlplane.credentials.models import Provider, Secret
 
 # Plain SQL, since every model call makes it.
 _OWN_ELSE_THE_TEAMS = """
-    SELECT model_key.id, base_url, owner_id, problem, master_key_id, wrapped_key, ciphertext
+    SELECT model_key.id, base_url, owner_id, problem, problem_model, master_key_id, wrapped_key, ciphertext
     FROM credentials_modelkey AS model_key JOIN credentials_secret AS secret ON secret.id = model_key.secret_id
     WHERE model_key.team_id = %s AND provider = %s AND (owner_id = %s OR owner_id IS NULL)
     ORDER BY owner_id IS NULL LIMIT 1
@@ -24,6 +24,7 @@ class OpenKey:
     base_url: str
     is_personal: bool
     was_refused: bool
+    refused_model: str
     secret: str = field(repr=False)
 
     def redact(self, text: bytes) -> bytes:
@@ -38,6 +39,6 @@ def key_for(team_id: int, user_id: int, provider: Provider) -> OpenKey | None:
         found = cursor.fetchone()
     if found is None:
         return None
-    key_id, base_url, owner_id, problem, master_key_id, wrapped_key, ciphertext = found
+    key_id, base_url, owner_id, problem, problem_model, master_key_id, wrapped_key, ciphertext = found
     sealed = Secret(team_id=team_id, master_key_id=master_key_id, wrapped_key=wrapped_key, ciphertext=ciphertext)
-    return OpenKey(key_id, base_url, owner_id is not None, bool(problem), vault.reveal(sealed))
+    return OpenKey(key_id, base_url, owner_id is not None, bool(problem), problem_model, vault.reveal(sealed))

@@ -33,6 +33,8 @@ class ModelKey(models.Model):
     last_four = models.CharField(max_length=4, blank=True)
     # Why the provider refused it. Empty again after a call that works.
     problem = models.TextField(blank=True)
+    # Set where the refusal may be of this model alone, so that only a call to it shows that the key works.
+    problem_model = models.TextField(blank=True)
     added_by = models.ForeignKey(User, models.PROTECT)
     created_at = models.DateTimeField(auto_now_add=True)
 

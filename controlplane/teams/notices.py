@@ -60,8 +60,8 @@ def deliver() -> None:
             continue  # Another worker has it.
         try:
             _mail(notice)
-        except smtplib.SMTPRecipientsRefused:
-            logger.warning("The mail server refuses the address of user %s.", notice.member.user_id)
+        except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError) as error:
+            logger.warning("The mail server refuses notice %s (%s). It is not sent again.", notice.pk, error)
         except OSError as error:
             Notice.objects.filter(pk=notice.pk).update(mailed=False)
             logger.warning("Cannot send mail (%s). Check SHIFTBOSS_EMAIL_URL.", error)

@@ -138,8 +138,8 @@ class Run(models.Model):
 
     @property
     def turn_scope(self) -> str:
-        """Each attempt and each cycle gets fresh turn budgets."""
-        return f"{self.attempt}.{self.cycle}"
+        """Each attempt and each cycle gets fresh turn budgets, and so does a child on the same account."""
+        return f"{self.pk}.{self.attempt}.{self.cycle}"
 
 
 class RunRepository(models.Model):

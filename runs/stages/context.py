@@ -134,7 +134,7 @@ class RunContext:
 
     def keep_unfinished_work(self) -> None:
         """For a run that stops in mid-stage. The workspace stays in any case; this updates the diff."""
-        if self._sandbox and self.run.stage in _WRITING_STAGES:
+        if self.run.stage in _WRITING_STAGES:
             with suppress(Refused, SandboxDied):
                 self.workspace.save()
 

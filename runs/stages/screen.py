@@ -11,7 +11,7 @@ def perform(context: RunContext) -> None:
     try:
         said = context.ask_assistant(prompts.render("screen_system"), prompts.render("task", task=context.run.task))
     except End as end:
-        if end.reason != "turn_budget":
+        if end.reason != "turn_budget" or not context.run.events.filter(type="message").exists():
             raise
         said = ""  # It talked, but never gave a verdict.
     verdict, why = read_screening(said)

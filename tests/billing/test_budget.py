@@ -50,6 +50,7 @@ def test_each_change_is_audited_with_what_it_was_before(api):
     ("change", "cause"),
     [
         ({"daily_usd": "1,000"}, "daily cap is ambiguous"),
+        ({"monthly_usd": "1.500"}, "monthly cap is ambiguous"),
         ({"monthly_usd": -1}, "cannot be negative"),
         ({"person_daily_usd": "NaN"}, "must be a number"),
         ({"daily_usd": ""}, "must be a number"),
@@ -103,6 +104,7 @@ def test_setting_a_cap_for_good_ends_its_raise_for_today(api):
 )
 def test_a_default_that_is_not_allowed_gives_way_to_the_nearest_that_is(api, allowed, fast, strong, strongest):
     api.limit(allowed_models=[OPUS])
+    api.post("/prices", model="gpt-6.2-sol", input=1, output=9)
 
     assert api.limit(allowed_models=allowed)["models"] == {"fast": fast, "strong": strong, "strongest": strongest}
 

@@ -11,6 +11,7 @@ import pytest
 from django.db import connection
 
 from billing import grants
+from billing.gateway import exchange
 from billing.models import Account, Grant, Hold, LedgerEntry
 from tests.support import money
 from tests.support.money import MODEL, nano, new_token, over, provider_bill
@@ -120,6 +121,16 @@ def test_a_client_that_hangs_up_is_still_charged_what_the_call_cost(client, twin
     gate.set()
 
     entry = eventually(LedgerEntry.objects.first)
+    assert (entry.cost_nano, entry.estimated) == (provider_bill(twin), False)
+
+
+def test_a_client_that_stops_reading_does_not_keep_its_hold(client, twin, monkeypatch):
+    monkeypatch.setattr(exchange, "STALLED_CLIENT_SECONDS", 0.5)
+    twin.script("plan", Reply("word " * 1_000_000))
+
+    with client.stream("POST", "/v1/messages", json=HELLO | {"stream": True}):
+        entry = eventually(LedgerEntry.objects.first, 20)
+
     assert (entry.cost_nano, entry.estimated) == (provider_bill(twin), False)
 
 

@@ -71,6 +71,7 @@ class Books(RuleBasedStateMachine):
             self.fates.add("refused")
         except ledger.BlockedByHolds:
             assert any(call.fate == "open" for call in self.calls)
+            assert room < list_cost(MODEL, worst | {"output_tokens": output})
             self.fates.add("blocked")
         else:
             held = list_cost(MODEL, worst | {"output_tokens": reservation.output_tokens})

@@ -108,3 +108,30 @@ def test_a_hold_covers_whichever_tier_the_prompt_turns_out_to_be_in(api, owner, 
 )
 def test_a_bad_price_is_refused_with_its_cause(api, changes, cause):
     assert cause in api.post("/prices", expect=422, **{"model": "m", "input": 1, "output": 2} | changes)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("priced", "called"),
+    [
+        ("claude-sonnet-4-5", "claude-sonnet-4-5-20250929"),
+        ("gpt-5.5", "gpt-5.5-2026-04-23"),
+        ("claude-opus-5-6", "claude-opus-5-6-20261201"),
+    ],
+)
+def test_a_teams_price_covers_the_models_dated_names(api, owner, priced, called):
+    api.post("/prices", model=priced, input=1, output=100)
+
+    spend(new_token(owner), 1000, called)
+
+    assert (LedgerEntry.objects.get().model, LedgerEntry.objects.get().cost_nano) == (called, 10 * CENT)
+
+
+@pytest.mark.team
+@pytest.mark.parametrize("stray", ["\0", "\ud800", "\u0130" * 150])
+def test_a_known_name_with_stray_characters_has_no_price(api, stray):
+    model = f"claude-sonnet-4-5{stray}"
+
+    api("PATCH", "/budget", {"allowed_models": [model]}, expect=422)
+    api("PATCH", "/budget", {"models": {"fast": model}}, expect=422)
+    api.post("/runs", task="x", mode="chat", model=model, expect=422)
+    api.post("/prices", model=model, input=1, output=1, expect=422)

@@ -1,10 +1,13 @@
+import csv
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.remotes import git
+from tests.support.money import nano, provider_bill
+from tests.support.remotes import FIX, git
 from tests.support.server import Server
+from tests.twins.anthropic import Reply, command
 
 expect.set_options(timeout=60_000)
 
@@ -66,3 +69,36 @@ def test_the_demo_from_its_link_to_a_pushed_branch(page, tmp_path):
 
     assert complaints == []
     assert "Traceback" not in server.log.read_text()
+
+
+def test_from_a_reached_cap_to_the_bill(page, server, twin):
+    costly = Reply(calls=command("true").calls, usage={"output_tokens": 9000})
+    twin.script("implement", FIX, costly, costly)
+    page.goto(server.link)
+    page.get_by_role("link", name="Budget").click()
+    page.get_by_label("Daily cap ($)", exact=True).fill(" 0,10 ")
+    page.get_by_role("button", name="Save limits").click()
+    expect(page.get_by_text("Daily cap: $25.00 → $0.10")).to_be_visible()
+
+    page.goto(f"{server.url}/runs/{server.api.start()}")
+    expect(page.locator("#run-attention")).to_contain_text("is left of the team's daily cap of $0.10")
+    expect(page.locator("#notices")).to_contain_text("have reached the team's daily cap")
+    page.get_by_role("button", name="For today only").click()
+    page.get_by_role("tab", name="Cost").click()
+    expect(page.locator("#run-status")).to_have_text("Succeeded")
+    cost_usd = server.api.run(1)["cost_usd"]
+    expect(page.locator("#cost")).to_contain_text(f"${cost_usd}")
+    expect(page.locator("#notices")).to_be_empty()
+
+    page.get_by_role("link", name="Usage").click()
+    expect(page.locator(".chart .bar")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert sum(nano(row["cost_usd"]) for row in rows) == nano(cost_usd) == provider_bill(twin)
+
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator("#estimate")).to_contain_text("The one similar run cost")
+    page.get_by_label("Model").select_option("claude-opus-5-5")
+    expect(page.locator("#estimate")).to_be_hidden()
+    assert "Similar runs cost" in server.cli("run", "--auto", "Fix add").stdout

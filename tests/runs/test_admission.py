@@ -1,5 +1,9 @@
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from controlplane.teams import notices
 from controlplane.teams.models import Team
 from runs import leases
 from runs.models import Run
@@ -132,3 +136,25 @@ def test_a_paused_team_starts_nothing_until_it_is_resumed(api, work, twin):
     api.limit(paused=False)
     sweep()
     assert work(run_id)["status"] == "succeeded"
+
+
+def test_near_a_cap_money_is_kept_for_a_plan_that_waits_but_not_for_ever(api, owner, work, remote, clock):
+    clock(owner.team.start_of(owner.team.today()))
+    api.limit(daily_usd="1")
+    api.add(remote)
+    work(api.start(auto_approve_plan=False))
+    spend(new_token(owner), 80_000)
+    queued = chat(api)
+    assert work(queued)["status"] == "queued"
+
+    clock(timezone.now() + timedelta(hours=1))
+
+    assert work(queued)["status"] == "succeeded"
+
+
+def test_giving_way_to_yesterdays_runs_raises_no_alarm(api, work, clock, two_at_the_cap):
+    clock(timezone.now() + timedelta(days=1))
+
+    assert work(chat(api))["status"] == "waiting"
+
+    assert not notices.open_notices().exists()

@@ -120,3 +120,14 @@ def test_a_refused_personal_key_is_not_passed_over_until_its_owner_removes_it(ap
     mine("DELETE", f"/credentials/{own['id']}")
     sweep()
     assert (work(run["id"])["status"], told(), keys_used(twin)) == ("succeeded", set(), {KEY})
+
+
+def test_a_key_that_is_refused_one_model_is_not_cleared_by_another(api, work, twin):
+    twin.script("answer", error(403, "No access to this model"))
+    refused = work(api.start(mode="chat", model="claude-opus-5-5"))
+
+    assert work(api.start(mode="chat"))["status"] == "succeeded"
+    sweep()
+
+    assert outcome(api.run(refused["id"])) == ("waiting", "credential")
+    assert "for claude-opus-5-5" in Notice.objects.get().text

@@ -1,3 +1,4 @@
+import json
 import re
 import secrets
 import threading
@@ -20,7 +21,7 @@ from tests.support.money import demand, nano, provider_bill
 from tests.support.remotes import FIX
 from tests.support.waiting import eventually, processes_with
 from tests.support.worker import advance
-from tests.twins.anthropic import BYTES_PER_TOKEN, Reply, call, command
+from tests.twins.anthropic import BYTES_PER_TOKEN, Raw, Reply, call, command, error
 
 pytestmark = pytest.mark.team
 
@@ -281,8 +282,9 @@ def test_a_run_out_of_time_is_stopped_and_continues_with_fresh_time(
     sweep()
     worker.result(30)
 
-    assert outcome(api.run(run_id)) == ("failed", "timeout")
     eventually(lambda: not processes_with(seconds))
+    assert outcome(work(run_id)) == ("failed", "timeout")
+    assert ("$1 + $2" in api.artifact(run_id, "diff/calc"), len(twin.seen("implement"))) == (True, 2)
     submit(browse(owner), browse(owner).get(f"/runs/{run_id}"), "Continue for 10 more minutes")
     assert outcome(work(run_id)) == ("succeeded", None)
 
@@ -299,7 +301,11 @@ def test_time_adds_up_across_workers_but_not_while_none_is_alive(api, clock, set
 
     clock(timezone.now() + timedelta(minutes=3))
     sweep()
+    assert "out of time" in api.run(run_id)["message"]
 
+    leases.claim(run_id)  # By a worker that hangs while it saves the work.
+    clock(timezone.now() + timedelta(minutes=3))
+    sweep()
     assert outcome(api.run(run_id)) == ("failed", "timeout")
 
 
@@ -329,3 +335,46 @@ def test_a_runs_token_lasts_no_longer_than_its_lease(api, twin, settings, in_bac
         ledger.reserve(grant, demand(1))
     gate.set()
     worker.result(30)
+
+
+def test_each_child_is_screened_with_turns_of_its_own(api, work, twin, owner):
+    parent = Run.objects.get(pk=work(api.start(mode="chat"))["id"])
+    twin.script("screen", *["UNSAFE: it asks for keys"] * 3)
+
+    children = [work(actions.start_run(owner, "Look", mode="chat", parent=parent).pk) for _ in range(3)]
+
+    assert [child["reason"] for child in children] == ["screened"] * 3
+
+
+def after_setbacks(api, work, clock, times):
+    run_id = api.start(mode="chat")
+    for _ in range(times):
+        assert outcome(work(run_id)) == ("waiting", "provider")
+        clock(timezone.now() + timedelta(minutes=5))
+        sweep()
+    return work(run_id)
+
+
+def test_an_overloaded_provider_uses_up_no_turns(api, work, twin, clock):
+    start = json.dumps({"type": "message_start", "message": {"usage": {"input_tokens": 15, "output_tokens": 0}}})
+    body = f"event: message_start\ndata: {start}\n\nevent: error\ndata: {{}}\n\n"
+    twin.script("screen", *[Raw(200, body.encode(), "text/event-stream")] * 4, "UNSAFE: it asks for keys")
+
+    assert after_setbacks(api, work, clock, 4)["reason"] == "screened"
+
+
+def test_a_screen_that_never_got_to_answer_does_not_let_the_run_through(api, work, twin, clock):
+    twin.script("screen", *[Reply("UNS", cut=True)] * 2)
+
+    assert (after_setbacks(api, work, clock, 2)["status"], twin.seen("answer")) == ("failed", [])
+
+
+def test_a_run_does_not_keep_paying_for_calls_that_are_cut_off(api, work, twin, clock):
+    twin.script("answer", *[Reply("I", cut=True)] * 3, error(529, "Overloaded"))
+
+    run = after_setbacks(api, work, clock, 2)
+
+    assert (outcome(run), api.get("/usage")["estimated_calls"]) == (("failed", "error"), 3)
+    assert "3 calls in a row were cut off" in run["message"]
+    api.post(f"/runs/{run['id']}/retry")
+    assert outcome(work(run["id"])) == ("waiting", "provider")

@@ -33,6 +33,7 @@ class Migration(migrations.Migration):
                 ("base_url", models.CharField(blank=True, max_length=500)),
                 ("last_four", models.CharField(blank=True, max_length=4)),
                 ("problem", models.TextField(blank=True)),
+                ("problem_model", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "added_by",
