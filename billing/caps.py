@@ -104,6 +104,15 @@ def one(budget: Budget, payer_id: int, kind: Kind) -> Cap | None:
     return next((cap for cap in standing(budget, payer_id) if cap.kind is kind), None)
 
 
+def most_today_and_tomorrow(budget: Budget, binding: list[Cap]) -> tuple[int, int]:
+    """What the team can still spend by midnight, and by the midnight after: a night of work spans both days."""
+    monthly, daily = (cap for cap in binding if cap.kind in (MONTHLY, DAILY))
+    today_nano, room_nano = min(monthly.left_nano, daily.left_nano), budget.monthly_nano
+    if (budget.team.today() + timedelta(days=1)).day != 1:
+        room_nano = max(room_nano - monthly.spent_nano - today_nano, 0)
+    return today_nano, today_nano + min(budget.daily_nano, room_nano)
+
+
 def cap_on(day: date, budget: Budget, kind: Kind) -> int | None:
     raised = budget.raised_caps if budget.raised_on == day else {}
     cap_nano: int | None = raised.get(kind.setting, getattr(budget, f"{kind.setting}_nano"))

@@ -30,9 +30,9 @@ class LimitsForm(forms.Form):
     daily_usd = _amount("Daily cap ($)", "Runs that reach it wait for midnight or a raise.")
     monthly_usd = _amount("Monthly cap ($)", "Likewise, until the first of the month.")
     person_daily_usd = _amount("Daily cap per person ($)", "Leave it empty for none.", required=False)
-    time_zone = forms.CharField(label="Time zone", help_text="Where days begin. Changing it can start a new one.")
+    time_zone = forms.CharField(label="Time zone", help_text="Where the team's day and month begin.")
     concurrent_runs = forms.IntegerField(label="Runs at once", help_text="The rest queue.")
-    run_minutes = forms.IntegerField(label="Minutes per run", help_text="Waiting does not count.")
+    run_minutes = forms.IntegerField(label="Minutes per attempt", help_text="Waiting does not count.")
     allowed_models = forms.CharField(
         label="Allowed models", required=False, help_text="Separated by commas. Empty allows every model with a price."
     )

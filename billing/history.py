@@ -12,7 +12,7 @@ _NAMES = {
     "person_daily_usd": "daily cap per person",
     "run_usd": "per-run cap",
     "concurrent_runs": "runs at once",
-    "run_minutes": "minutes per run",
+    "run_minutes": "minutes per attempt",
 }
 _GROUPS = {"": "{}", "raised_today": "{} for today", "stage_turns": "{} turns", "models": "{} model"}
 
@@ -24,10 +24,8 @@ def recent_changes(team: Team) -> list[tuple[AuditEntry, list[str]]]:
 
 def _lines(entry: AuditEntry) -> Iterator[str]:
     details = entry.details
-    if entry.action == "price.set":
-        yield f"Price of {details['model']}: ${details['after']['input']} in, ${details['after']['output']} out"
-    elif entry.action == "price.removed":
-        yield f"Price of {details['model']} removed"
+    if entry.action.startswith("price."):
+        yield f"Price of {details['model']}: {_price(details['before'])} → {_price(details.get('after'))}"
     for setting, (before, after) in details.get("changes", {}).items():
         group, _, name = setting.rpartition(".")
         if name == "paused":
@@ -35,6 +33,10 @@ def _lines(entry: AuditEntry) -> Iterator[str]:
         else:
             label = _GROUPS[group].format(_NAMES.get(name, name.replace("_", " "))).capitalize()
             yield f"{label}: {_shown(setting, before)} → {_shown(setting, after)}"
+
+
+def _price(sheet: dict[str, Any] | None) -> str:
+    return f"${sheet['input']} in, ${sheet['output']} out" if sheet else "none of the team's own"
 
 
 def _shown(setting: str, value: Any) -> str:

@@ -143,8 +143,8 @@ def _price(budget: Budget, model: str) -> Price:
 
 
 def _over(cap: Cap, call: WorstCase) -> CallRefused:
-    return CallRefused(
-        cap.kind.code,
-        f"Only {display_usd(cap.left_nano, round_down=True)} is left of {cap.name}, and the next model call "
-        f"could cost {display_usd(call.cost_nano(call.demand.min_output_tokens))}. {cap.kind.next_step}",
-    )
+    left = f"Only {display_usd(cap.left_nano, round_down=True)} is left of {cap.name}"
+    if cap.spent_nano > cap.cap_nano:
+        left = f"Nothing is left of {cap.name}: {display_usd(cap.spent_nano)} is spent"
+    cost = display_usd(call.cost_nano(call.demand.min_output_tokens))
+    return CallRefused(cap.kind.code, f"{left}, and the next model call could cost {cost}. {cap.kind.next_step}")

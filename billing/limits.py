@@ -3,18 +3,19 @@
 import re
 import zoneinfo
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 
 from billing import cap_warnings, caps
-from billing.budgets import budget_to_change, save_change
-from billing.model_choice import Tier, models_of, require_allowed
-from billing.models import DEFAULT_STAGE_TURNS, Budget
+from billing.budgets import budget_of, budget_to_change, save_change
+from billing.model_choice import Tier, model_named, models_of, native_model_named
+from billing.models import DEFAULT_STAGE_TURNS, Budget, DayTotal, Hold
 from billing.money import Amount, display_usd, exact_usd, parse_usd
 from controlplane.errors import Invalid
 from controlplane.teams.actions import audit
-from controlplane.teams.models import Membership, Role
+from controlplane.teams.models import Membership, Role, Team
 
 MAX_COUNT = 10_000
 MAX_ALLOWED_MODELS = 100
@@ -46,8 +47,8 @@ def set_limits(
     budget = budget_to_change(member.team_id)
     before = _settings(budget)
     if time_zone is not None:
-        member.team.time_zone = budget.team.time_zone = _zone_name(time_zone)
-        budget.team.save(update_fields=["time_zone"])
+        _set_zone(budget.team, _zone_name(time_zone))
+        member.team.refresh_from_db()
     for kind, typed in ((caps.DAILY, daily_usd), (caps.MONTHLY, monthly_usd), (caps.PERSON, person_daily_usd)):
         if typed is not None:
             _set_cap(budget, kind, typed, today_only=today_only)
@@ -56,7 +57,7 @@ def set_limits(
     if concurrent_runs is not None:
         budget.concurrent_runs = _count(concurrent_runs, "The number of concurrent runs")
     if run_minutes is not None:
-        budget.run_minutes = _count(run_minutes, "A run's minutes")
+        budget.run_minutes = _count(run_minutes, "The minutes per attempt")
     if paused is not None:
         budget.paused = paused
     if allowed_models is not None:
@@ -66,7 +67,7 @@ def set_limits(
         budget.turn_overrides[stage] = _count(turns, f"The turn budget of {stage}")
     for tier, model in (models or {}).items():
         tier = _one_of(tier, list(Tier), "tier of models")
-        budget.model_overrides[tier] = model.strip() and require_allowed(budget, model.strip()).model
+        budget.model_overrides[tier] = model.strip() and native_model_named(budget, model)
     after = _settings(budget)
     if changes := {name: [before[name], after[name]] for name in after if before[name] != after[name]}:
         save_change(budget)
@@ -74,11 +75,16 @@ def set_limits(
     return budget
 
 
-def raise_cap(member: Membership, kind: caps.Kind, usd: Amount, *, today_only: bool) -> Budget:
+def raise_cap(member: Membership, kind: caps.Kind, usd: Amount, *, today_only: bool) -> int:
+    """Returns the new cap. Unlike `set_limits`, it never lowers or removes the standing one."""
     member.require(Role.ADMIN, "change the budget")
-    parse_usd(usd, kind.title.capitalize())  # Left empty, it would remove the per-person cap.
+    cap_nano = parse_usd(usd, kind.title.capitalize())
+    standing_nano = getattr(budget_of(member.team_id), f"{kind.setting}_nano") or 0
+    if cap_nano < standing_nano:
+        raise Invalid(f"That is below {kind.title} of {display_usd(standing_nano)}. Lower it under Limits instead.")
     change: dict[str, Any] = {f"{kind.setting}_usd": usd}
-    return set_limits(member, today_only=today_only, **change)
+    set_limits(member, today_only=today_only, **change)
+    return cap_nano
 
 
 def describe(budget: Budget) -> dict[str, Any]:
@@ -111,6 +117,15 @@ def _settings(budget: Budget) -> dict[str, Any]:
     }
 
 
+def _set_zone(team: Team, zone: str) -> None:
+    today = team.today()
+    midnight, team.time_zone = team.start_of(today + timedelta(days=1)), zone
+    has_spent = any(rows.objects.filter(team=team, day=today).exists() for rows in (DayTotal, Hold))
+    if has_spent and team.today() != today:
+        team.kept_day, team.kept_until = today, midnight
+    team.save(update_fields=["time_zone", "kept_day", "kept_until"])
+
+
 def _set_cap(budget: Budget, kind: caps.Kind, typed: Amount, *, today_only: bool) -> None:
     what, field, today = kind.title.capitalize(), f"{kind.setting}_nano", budget.team.today()
     standing_nano, in_force_nano = getattr(budget, field), caps.cap_on(today, budget, kind)
@@ -133,7 +148,7 @@ def _model_names(budget: Budget, typed: Sequence[str]) -> list[str]:
     names = [name for each in typed for name in re.findall(r"[^\s,;]+", each)]
     if len(names) > MAX_ALLOWED_MODELS:
         raise Invalid(f"At most {MAX_ALLOWED_MODELS} models can be listed. An empty list allows all.")
-    return sorted({budget.price_of(name).model for name in names})
+    return sorted({model_named(budget, name) for name in names})
 
 
 def _one_of(typed: str, known: list[str], what: str) -> str:

@@ -1,12 +1,13 @@
 """Which model a team uses for which work."""
 
 from contextlib import suppress
+from difflib import get_close_matches
 from enum import StrEnum
 
 from django.conf import settings
 
 from billing.models import Budget
-from billing.prices import NoPrice, Price
+from billing.prices import MAX_MODEL_NAME, NoPrice, Price, shipped_prices
 from controlplane.credentials.models import Provider
 from controlplane.errors import Invalid
 
@@ -29,6 +30,26 @@ def require_allowed(budget: Budget, model: str) -> Price:
             "or have an admin allow it on the Budget page."
         )
     return price
+
+
+def model_named(budget: Budget, typed: str) -> str:
+    """The provider's own spelling of a name that a person typed, such as `Claude Sonnet 5.5`."""
+    name = "-".join(typed.split())
+    try:
+        price = budget.price_of(name)
+    except NoPrice as error:
+        known = [*budget.own_prices, *settings.DEFAULT_MODELS.values(), *shipped_prices()]
+        near = get_close_matches(name[:MAX_MODEL_NAME].lower(), known, n=1, cutoff=0.5)
+        raise NoPrice(f"{error}{''.join(f' Did you mean {each}?' for each in near)}") from None
+    respelt = price.model.replace(".", "-") == price.listed_as.replace(".", "-")
+    return price.listed_as if respelt and name.lower() not in budget.own_prices else price.model
+
+
+def native_model_named(budget: Budget, typed: str) -> str:
+    price = require_allowed(budget, model_named(budget, typed))
+    if price.provider == Provider.OPENAI:
+        raise Invalid(f"{price.model} is an OpenAI model, and Shiftboss's own agent speaks Anthropic's API.")
+    return price.model
 
 
 def model_for(budget: Budget, tier: Tier) -> str:

@@ -51,6 +51,8 @@ def display_usd(nano: int, *, round_down: bool = False) -> str:
 
 
 def _ambiguous(what: str, text: str) -> Invalid:
+    whole, rest = re.findall(r"\d+", text)
     return Invalid(
-        f"{what} is ambiguous: the separator in {text!r} could mark thousands or decimals. Write it as 1000 or 1.00."
+        f"{what} is ambiguous: the separator in {text!r} could mark thousands or decimals. "
+        f"Write it as {whole}{rest} or {whole}.{rest.rstrip('0'):0<2}."
     )

@@ -9,6 +9,7 @@ from billing import caps, export, limits, team_prices
 from billing.budgets import budget_of
 from billing.forms import LimitsForm, PeriodForm, PriceForm, RaiseForm
 from billing.history import recent_changes
+from billing.money import display_usd
 from billing.prices import Price
 from controlplane.errors import Invalid
 from controlplane.teams.access import MemberRequest, go_back, page
@@ -29,8 +30,7 @@ def budget(request: MemberRequest) -> HttpResponse:
         "form": form,
         "budget": current,
         "caps": standing,
-        "most_today_nano": min(cap.left_nano for cap in standing if cap.kind is not caps.PERSON),
-        "most_per_day_nano": min(current.daily_nano, current.monthly_nano),
+        "most_nano": caps.most_today_and_tomorrow(current, standing),
         "changes": recent_changes(request.member.team),
     }
     return render(request, "billing/budget.html", context)
@@ -42,8 +42,9 @@ def raise_cap(request: MemberRequest) -> HttpResponse:
     if not form.is_valid():
         raise Invalid("Choose the daily, the monthly or the per-person cap.")
     kind, today_only = caps.TEAM_KINDS[form.cleaned_data["cap"]], form.cleaned_data["today_only"]
-    limits.raise_cap(request.member, kind, form.cleaned_data["usd"], today_only=today_only)
-    messages.success(request, f"{kind.title.capitalize()} is set {'for today' if today_only else 'for good'}.")
+    cap_nano = limits.raise_cap(request.member, kind, form.cleaned_data["usd"], today_only=today_only)
+    until = "for today" if today_only else "from now on"
+    messages.success(request, f"{kind.title.capitalize()} is {display_usd(cap_nano)} {until}.")
     return go_back(request)
 
 
@@ -61,8 +62,9 @@ def prices(request: MemberRequest) -> HttpResponse:
     if form.is_valid():
         with problems_shown_on(form):
             model, above_tokens = form.cleaned_data["model"], form.cleaned_data["above_tokens"]
-            team_prices.set_price(request.member, model, form.rates(), above_tokens, form.rates("long_"))
-            messages.success(request, "The price is saved. It applies from the next model call.")
+            own = team_prices.set_price(request.member, model, form.rates(), above_tokens, form.rates("long_"))
+            free = "" if own.price.rates().output else " At no cost, only turns and minutes limit this model."
+            messages.success(request, f"The price is saved. It applies from the next model call.{free}")
             return redirect("prices")
     return render(request, "billing/prices.html", {"form": form, "table": table})
 

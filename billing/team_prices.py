@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
@@ -10,13 +11,15 @@ from billing.budgets import budget_to_change, save_change
 from billing.model_choice import models_of
 from billing.models import Budget, DayTotal, Dimension, TeamPrice
 from billing.money import NANO_PER_USD, Amount, exact_usd, parse_usd
-from billing.prices import MAX_MODEL_NAME, MODEL_NAME, NoPrice, Price, shipped_prices
+from billing.prices import MAX_MODEL_NAME, MODEL_NAME, NoPrice, Price, find_list_price, shipped_prices
 from controlplane.errors import Conflict, Invalid
 from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
 
 MAX_PRICES = 200
 MAX_RATE_USD = 10_000
+_LEAST_RATE_USD = Decimal("0.001")
+_DEEPEST_DISCOUNT = 100
 RATE_NAMES = {
     "input": "input",
     "output": "output",
@@ -39,11 +42,11 @@ def set_price(
         raise Invalid(
             f"A model's name is one word of at most {MAX_MODEL_NAME} ASCII characters, as the provider has it."
         )
-    sheet: dict[str, Any] = _read_rates(rates, "The")
+    sheet: dict[str, Any] = _read_rates(model, rates, "The")
     if above_tokens is not None or _given(long_rates):
         if not above_tokens or not 0 < above_tokens < 10**9:
             raise Invalid("Long-context rates need the length of prompt above which they apply, such as 200000.")
-        sheet["long_context"] = {"above_tokens": above_tokens, **_read_rates(long_rates, "The long-context")}
+        sheet["long_context"] = {"above_tokens": above_tokens, **_read_rates(model, long_rates, "The long-context")}
     budget = budget_to_change(member.team_id)
     price = next((each for each in member.team.prices.all() if each.model.lower() == model.lower()), None)
     if price is None and member.team.prices.count() >= MAX_PRICES:
@@ -79,10 +82,16 @@ def _given(typed: TypedRates) -> dict[str, Amount]:
     return {kind: rate for kind, rate in typed.items() if rate is not None and str(rate).strip()}
 
 
-def _read_rates(typed: TypedRates, which: str) -> dict[str, str]:
+def _read_rates(model: str, typed: TypedRates, which: str) -> dict[str, str]:
     rates = {kind: parse_usd(rate, f"{which} {RATE_NAMES[kind]} rate") for kind, rate in _given(typed).items()}
     if missing := [kind for kind in ("input", "output") if kind not in rates]:
         raise Invalid(f"{which} {missing[0]} rate is missing. Give it in dollars per million tokens.")
     if max(rates.values()) > MAX_RATE_USD * NANO_PER_USD:
         raise Invalid(f"A rate can be at most ${MAX_RATE_USD:,} per million tokens.")
+    listed = find_list_price(model)
+    for kind in ("input", "output"):
+        # Caps count by these rates, so one that was typed per token or per thousand would let them be passed.
+        least_usd = getattr(listed.rates(), kind) / _DEEPEST_DISCOUNT if listed else _LEAST_RATE_USD
+        if 0 < rates[kind] < least_usd * NANO_PER_USD:
+            raise Invalid(f"{which} {kind} rate of ${exact_usd(rates[kind])} is too low. Give it per million tokens.")
     return {kind: exact_usd(nano) for kind, nano in rates.items()}

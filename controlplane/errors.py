@@ -13,5 +13,11 @@ class Forbidden(Refused):
     status = 403
 
 
+class OverRole(Invalid):
+    """A value that only a higher role may give. A page shows it on the form, like any other bad value."""
+
+    status = 403
+
+
 class Conflict(Refused):
     status = 409

@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from agents.text import printable
 from billing.budgets import budget_of, lock_budget
-from billing.model_choice import Tier, model_for, require_allowed
+from billing.model_choice import Tier, model_for, native_model_named, require_allowed
 from billing.models import Account
 from billing.money import Amount, display_usd, parse_usd
-from controlplane.errors import Conflict, Invalid
+from controlplane.errors import Conflict, Invalid, OverRole
 from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
 from runs import transitions
@@ -42,7 +42,7 @@ def start_run(
     if runner not in RUNNERS:
         raise Invalid(f"There is no runner {runner[:40]!r}. Available: {', '.join(RUNNERS)}.")
     budget = budget_of(member.team_id)
-    model = model and require_allowed(budget, model).model
+    model = model and native_model_named(budget, model)
     for tier in (Tier.FAST,) if model else (Tier.FAST, Tier.STRONG):
         require_allowed(budget, model_for(budget, tier))
     if len(idempotency_key) > 255:
@@ -208,6 +208,7 @@ def _own_cap(member: Membership, budget_usd: Amount | None, spent_nano: int = 0)
     cap_nano, team_cap_nano = parse_usd(budget_usd, "The run's cap"), budget_of(member.team_id).run_nano
     if cap_nano <= spent_nano:
         raise Invalid(f"The run's cap includes what it has spent, so it must be above {display_usd(spent_nano)}.")
-    if above := cap_nano > team_cap_nano:
-        member.require(Role.ADMIN, f"give a run more than the team's per-run cap of {display_usd(team_cap_nano)}")
+    above = cap_nano > team_cap_nano
+    if above and not member.can_administer:
+        raise OverRole(f"It takes an admin to give a run more than the team's cap of {display_usd(team_cap_nano)}.")
     return {"own_cap_nano": cap_nano, "above_team_cap": above}

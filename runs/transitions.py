@@ -100,6 +100,8 @@ def finish(run: Run, status: Status, reason: str = "", message: str = "") -> Non
     run.approvals.filter(status=Approval.Status.PENDING).update(status=Approval.Status.WITHDRAWN)
     _set_status(run, status, reason, message)
     run.finished_at = timezone.now()
+    if reason == "run_budget":
+        run.reached_cap_nano = run.account.cap_nano(budget_of(run.team_id))
 
 
 def reopen(run: Run) -> None:

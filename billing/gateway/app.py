@@ -102,10 +102,10 @@ class Gateway:
 
     async def _watch_key(self, caller: Caller, exchange: Exchange, model: str) -> None:
         if trouble := exchange.key_trouble:
-            await self._database(note_key_refused, caller.key.id, trouble, model if exchange.status == 403 else "")
+            only_for = model if exchange.status == 403 else ""
+            whose = await self._database(note_key_refused, caller.key.id, trouble, only_for)
             if not exchange.is_streamed:
-                whose = "the personal" if caller.key.is_personal else "the team's"
-                raise CallRefused(Code.CREDENTIAL, f"The provider refused {whose} key for {model} ({trouble}).")
+                raise CallRefused(Code.CREDENTIAL, f"The provider refused {whose} for {model} ({trouble}).")
         elif caller.key.was_refused and caller.key.refused_model in ("", model) and exchange.meter.usage():
             await self._database(note_key_working, caller.grant.team_id, caller.key.id)
 

@@ -59,7 +59,7 @@ def sign_in_link(member: "Membership") -> str:
 
 def find_member(email: str = "", team: str = "") -> "Membership":
     owner = prepare()
-    from controlplane.teams.models import Membership
+    from controlplane.teams.models import Membership, Team
 
     email = email.strip().lower() or owner.user.email
     members = Membership.objects.filter(user__email=email).order_by("id")
@@ -68,5 +68,7 @@ def find_member(email: str = "", team: str = "") -> "Membership":
     server = LocalServer.find()
     found = (server and members.filter(team_id=server.team_id).first()) or members.first()
     if not found:
+        if team and not Team.objects.filter(name__iexact=team.strip()).exists():
+            raise Invalid(f"There is no team {team!r}. These exist: {', '.join(map(str, Team.objects.all()))}.")
         raise Invalid(f"{email} is not in {team or 'any team'}. Add them with `shiftboss member`.")
     return found

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agents.text import printable
+from billing.money import NANO_PER_USD, display_usd
 
 if TYPE_CHECKING:
     from controlplane.cli.client import Client
@@ -36,8 +37,12 @@ def run(
     repositories = [_repository_id(client, each) for each in repo or []]
     similar = client.get("/estimate", repositories=repositories, model=model or "")
     if similar["runs"]:
-        median, lowest, highest = (Decimal(similar[f"{name}_usd"]) for name in ("median", "lowest", "highest"))
-        print(f"Similar runs cost ${median:.2f} (${lowest:.2f} to ${highest:.2f} in {similar['runs']}).", file=out)
+        median, lowest, highest = (
+            display_usd(int(Decimal(similar[f"{name}_usd"]) * NANO_PER_USD)) for name in ("median", "lowest", "highest")
+        )
+        print(
+            f"Similar runs cost about {median}: the last {similar['runs']} ranged from {lowest} to {highest}.", file=out
+        )
     started = client.post(
         "/runs",
         task=printable(sys.stdin.read() if task == "-" else task),

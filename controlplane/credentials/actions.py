@@ -59,15 +59,16 @@ def remove_model_key(member: Membership, key: ModelKey) -> None:
 
 
 @transaction.atomic
-def note_key_refused(key_id: int, cause: str, model: str) -> None:
-    """Tells its owner: the person for a personal key, else whoever added it and the admins."""
+def note_key_refused(key_id: int, cause: str, model: str) -> str:
+    """Tells its owner: the person for a personal key, else whoever added it and the admins. Returns whose it is."""
     if not ModelKey.objects.filter(pk=key_id).update(problem=cause, problem_model=model):
-        return
+        return "a removed key"
     key = ModelKey.objects.get(pk=key_id)
     told = Q(user=key.owner) if key.is_personal else Q(user=key.added_by) | Q(role__in=(Role.ADMIN, Role.OWNER))
     whose, scope = "your own" if key.is_personal else "the team's", model and f" for {model}"
     text = f"{key.get_provider_display()} refuses {whose} key{scope}, so runs wait: {cause}."
     notices.notify(key.team.memberships.filter(told), _topic(key), Notice.Level.ALERT, text, "/keys")
+    return f"{key.owner}'s personal key" if key.is_personal else "the team's key"
 
 
 @transaction.atomic

@@ -32,6 +32,9 @@ class User(AbstractBaseUser):
 class Team(models.Model):
     name = models.CharField(max_length=100)
     time_zone = models.CharField(max_length=64, default="UTC")
+    # A change of zone keeps the day that was running until its own midnight, or it would refill the daily cap.
+    kept_day = models.DateField(null=True)
+    kept_until = models.DateTimeField(null=True)
     is_demo = models.BooleanField(default=False)
     keys_changed_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -43,10 +46,14 @@ class Team(models.Model):
         return self.date_of(timezone.now())
 
     def date_of(self, moment: datetime) -> date:
-        return moment.astimezone(ZoneInfo(self.time_zone)).date()
+        day = moment.astimezone(ZoneInfo(self.time_zone)).date()
+        if self.kept_day and self.kept_until:
+            return self.kept_day if moment < self.kept_until else max(day, self.kept_day)
+        return day
 
     def start_of(self, day: date) -> datetime:
-        return datetime.combine(day, time(), ZoneInfo(self.time_zone))
+        start = datetime.combine(day, time(), ZoneInfo(self.time_zone))
+        return max(start, self.kept_until) if self.kept_day and self.kept_until and day > self.kept_day else start
 
 
 class Membership(models.Model):

@@ -113,6 +113,7 @@ class Migration(migrations.Migration):
                 ("claimed_at", models.DateTimeField(null=True)),
                 ("queued_at", models.DateTimeField(null=True)),
                 ("earlier_seconds", models.FloatField(default=0)),
+                ("reached_cap_nano", models.BigIntegerField(default=0)),
                 ("wake_at", models.DateTimeField(null=True)),
                 ("lost_workers", models.PositiveIntegerField(default=0)),
                 ("provider_waits", models.PositiveIntegerField(default=0)),

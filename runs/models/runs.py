@@ -77,6 +77,8 @@ class Run(models.Model):
     queued_at = models.DateTimeField(null=True)
     # In this attempt, under earlier leases.
     earlier_seconds = models.FloatField(default=0)
+    # The run's cap when it last stopped there.
+    reached_cap_nano = models.BigIntegerField(default=0)
     wake_at = models.DateTimeField(null=True)
     # Both count setbacks in a row, and start again when the model answers.
     lost_workers = models.PositiveIntegerField(default=0)

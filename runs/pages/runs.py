@@ -140,6 +140,7 @@ def _state(member: Membership, run: Run) -> dict[str, Any]:
     budget = budget_of(run.team_id)
     cap_nano = run.account.cap_nano(budget)
     kind = caps.TEAM_KINDS.get(run.reason)
+    out_of_money = run.reason == "run_budget" and cap_nano <= run.reached_cap_nano
     has_turns = run.stage in budget.stage_turns
     return {
         "run": run,
@@ -154,20 +155,16 @@ def _state(member: Membership, run: Run) -> dict[str, Any]:
         "minutes_worked": int(run.seconds_worked // 60),
         "stage_turns": grants.turns_used(run.account_id, run.stage, run.turn_scope),
         "stage_turn_limit": has_turns and budget.turns_for(run.stage, len(run.repositories_at_work)),
-        "can_follow_up": run.is_finished and actions.follow_up_stage(run),
+        "can_follow_up": run.is_finished and not out_of_money and actions.follow_up_stage(run),
     }
 
 
 def _higher_cap(member: Membership, run: Run, budget: Budget) -> str | None:
     """What one click continues a run with. None if this member can give it no more than it stopped at."""
-    cap_nano, spent_nano = run.account.cap_nano(budget), run.account.spent_nano
-    if member.can_administer:
-        doubled = max(2 * cap_nano, 2 * spent_nano, budget.run_nano) or NANO_PER_USD
-        return exact_usd(min(doubled, MAX_USD * NANO_PER_USD))
-    # A run with no cap of its own has already taken on any raise of the team's.
-    may_have_risen = run.finished_at is not None and budget.changed_at > run.finished_at
-    has_room = budget.run_nano > cap_nano or (may_have_risen and budget.run_nano == cap_nano)
-    return exact_usd(budget.run_nano) if has_room and budget.run_nano > spent_nano else None
+    stopped_at_nano = max(run.reached_cap_nano, run.account.spent_nano)
+    most_nano = MAX_USD * NANO_PER_USD if member.can_administer else budget.run_nano
+    cap_nano = min(max(2 * stopped_at_nano or NANO_PER_USD, run.account.cap_nano(budget)), most_nano)
+    return exact_usd(cap_nano) if cap_nano > stopped_at_nano else None
 
 
 def _stage_states(run: Run) -> dict[Stage, str]:

@@ -26,7 +26,7 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   const question = form.dataset.confirm;
   // A double click would start, and pay for, two runs.
-  const repeated = event.timeStamp - form.dataset.submittedAt < 2000;
+  const repeated = form.method === "post" && event.timeStamp - form.dataset.submittedAt < 2000;
   if (repeated || (question && !confirm(question))) event.preventDefault();
   else form.dataset.submittedAt = event.timeStamp;
 });

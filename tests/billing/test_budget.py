@@ -1,9 +1,10 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.utils import timezone
 
-from controlplane.teams.models import AuditEntry
+from billing import caps
+from controlplane.teams.models import AuditEntry, Team
 from tests.support.forms import submit
 from tests.support.money import new_token, spend
 
@@ -50,14 +51,15 @@ def test_each_change_is_audited_with_what_it_was_before(api):
     ("change", "cause"),
     [
         ({"daily_usd": "1,000"}, "daily cap is ambiguous"),
-        ({"monthly_usd": "1.500"}, "monthly cap is ambiguous"),
+        ({"monthly_usd": "$1.500"}, "Write it as 1500 or 1.50"),
         ({"monthly_usd": -1}, "cannot be negative"),
         ({"person_daily_usd": "NaN"}, "must be a number"),
         ({"daily_usd": ""}, "must be a number"),
         ({"run_minutes": 0}, "between 1 and"),
         ({"stage_turns": {"publish": 3}}, "not a stage with a turn budget"),
         ({"models": {"cheap": HAIKU}}, "not a tier"),
-        ({"models": {"fast": "claude-hiaku"}}, "no known price"),
+        ({"models": {"fast": "claude-hiaku-5-5"}}, f"Did you mean {HAIKU}?"),
+        ({"models": {"fast": "gpt-6-luna"}}, "is an OpenAI model"),
         ({"allowed_models": ["claude-sonet"]}, "no known price"),
         ({"allowed_models": [HAIKU], "models": {"strong": OPUS}}, "does not allow"),
         ({"time_zone": "Mars/Olympus"}, "not a time zone"),
@@ -143,3 +145,57 @@ def test_a_price_is_overridden_in_the_page_from_its_present_rates(api, owner, br
     assert (own["model"], own["input"], own["output"], own["long_context"]["output"]) == (HAIKU, "0.1", "0.4", "2.5")
     submit(browser, page, "Remove")
     assert "team" not in [price["source"] for price in api.get("/prices")["items"]]
+
+
+@pytest.mark.team
+@pytest.mark.parametrize(
+    ("hour", "zone", "refilled_at"),
+    [
+        (23, "Europe/Berlin", datetime(2027, 1, 11, tzinfo=UTC)),  # There it is already tomorrow.
+        (1, "America/Los_Angeles", datetime(2027, 1, 11, 8, tzinfo=UTC)),  # There it is still yesterday.
+        (12, "Europe/Berlin", datetime(2027, 1, 10, 23, tzinfo=UTC)),
+    ],
+)
+def test_changing_the_time_zone_refills_no_cap(api, owner, clock, hour, zone, refilled_at):
+    clock(datetime(2027, 1, 10, hour, 30, tzinfo=UTC))
+    spend(new_token(owner), 1000)
+
+    api.limit(time_zone=zone)
+
+    assert caps.starts_anew_at(Team.objects.get(), caps.DAILY) == refilled_at
+    for moment, today_usd in (
+        (timezone.now(), "0.01"),
+        (refilled_at - timedelta(minutes=1), "0.01"),
+        (refilled_at, "0.00"),
+    ):
+        clock(moment)
+        assert api.get("/usage")["today_usd"] == today_usd
+
+
+@pytest.mark.parametrize(
+    ("day", "monthly_usd", "today", "by_tomorrow"),
+    [(10, 250, "24.00", "49.00"), (10, 30, "24.00", "29.00"), (10, 0.5, "0.00", "0.00"), (31, 0.5, "0.00", "0.50")],
+)
+def test_the_page_states_the_most_that_a_night_can_cost(
+    api, owner, browse, clock, day, monthly_usd, today, by_tomorrow
+):
+    clock(datetime(2027, 1, day, 18, tzinfo=UTC))
+    spend(new_token(owner), 100_000)
+    api.limit(monthly_usd=monthly_usd)
+
+    assert f"${today}</strong> more today, and <strong>${by_tomorrow}</strong>" in browse(owner).get("/budget").text
+
+
+def test_the_raise_button_never_lowers_or_removes_a_cap(api, owner, browse):
+    api.limit(person_daily_usd=2)
+
+    for typed in ("0.5", ""):
+        browse(owner).post("/budget/raise", {"cap": "person_cap", "usd": typed})
+
+    assert api.get("/budget")["person_daily_usd"] == "2.00"
+
+
+@pytest.mark.parametrize("typed", ["claude-sonnet-5.5", " Claude Sonnet 5.5 ", "CLAUDE-SONNET-5-5"])
+def test_a_model_is_stored_as_its_provider_spells_it(api, typed):
+    assert api.limit(models={"fast": typed})["models"]["fast"] == SONNET
+    assert api.post("/runs", task="x", mode="chat", model=typed)["model"] == SONNET

@@ -93,7 +93,7 @@ def test_from_a_reached_cap_to_the_bill(page, server, twin):
     page.get_by_role("link", name="Usage").click()
     expect(page.locator(".chart .bar")).to_have_count(1)
     with page.expect_download() as download:
-        page.get_by_role("link", name="Export CSV").click()
+        page.get_by_role("button", name="Export CSV").click()
     rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
     assert sum(nano(row["cost_usd"]) for row in rows) == nano(cost_usd) == provider_bill(twin)
 

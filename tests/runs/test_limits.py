@@ -378,3 +378,19 @@ def test_a_run_does_not_keep_paying_for_calls_that_are_cut_off(api, work, twin, 
     assert "3 calls in a row were cut off" in run["message"]
     api.post(f"/runs/{run['id']}/retry")
     assert outcome(work(run["id"])) == ("waiting", "provider")
+
+
+def test_a_member_continues_a_run_with_twice_its_cap_and_up_to_the_teams(api, api_of, join, work, twin, browse):
+    api.limit(run_usd="0.25")
+    member = join("member")
+    browser = browse(member)
+    twin.script("implement", *[COSTLY] * 9)
+    refused = submit(browser, browser.get("/"), "Start run", task="A long task", budget_usd="10")
+    assert ("It takes an admin" in refused.text, "A long task" in refused.text) == (True, True)
+    run_id, offered = work(api_of(member).start(budget_usd="0.10"))["id"], []
+
+    while "with a cap of" in (page := browser.get(f"/runs/{run_id}")).text:
+        submit(browser, page, "Continue")
+        offered.append(work(run_id)["cap_usd"])
+
+    assert offered == ["0.20", "0.25"]

@@ -21,7 +21,7 @@ _DELTA_FIELDS = {
     "signature_delta": ("signature", "signature"),
     "input_json_delta": ("partial_json", "input"),
 }
-_FIX_THE_KEY = "Add a working key on the Keys page, and the run goes on by itself."
+_FIX_THE_KEY = "The run goes on once a working key is on the Keys page, or the account is topped up."
 
 
 @dataclass(frozen=True)

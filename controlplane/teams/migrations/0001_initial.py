@@ -28,6 +28,8 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=100)),
                 ("time_zone", models.CharField(default="UTC", max_length=64)),
+                ("kept_day", models.DateField(null=True)),
+                ("kept_until", models.DateTimeField(null=True)),
                 ("is_demo", models.BooleanField(default=False)),
                 ("keys_changed_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
