@@ -15,7 +15,7 @@ from tests.support.remotes import FIX
         ({"task": "x", "repositories": []}, "at least one"),
         ({"task": "x", "mode": "sing"}, "mode"),
         ({"task": "x", "runner": "other"}, "Available: native"),
-        ({"task": "x", "model": "unheard-of"}, "prices.toml"),
+        ({"task": "x", "model": "unheard-of"}, "Prices page"),
         ({"task": "x", "budget_usd": "lots"}, "must be a number"),
     ],
 )

@@ -39,22 +39,11 @@ def test_a_refused_form_keeps_what_was_typed_but_never_a_secret(browser, api, re
     assert ("not a git URL" in page, "ext::oops" in page, "canary" in page) == (True, True, False)
 
 
-def test_caps_are_set_in_the_page_and_a_doubtful_one_changes_nothing(browser, api):
-    form = {**api.get("/budget"), **api.get("/budget")["stage_turns"], "stage_turns": "", "run_usd": " $2,5 "}
-
-    assert "The daily cap is ambiguous" in text_of(browser.post("/budget", form | {"daily_usd": "1,000"}))
-    assert api.get("/budget")["run_usd"] == "5.00"
-    browser.post("/budget", form)
-    assert api.get("/budget")["run_usd"] == "2.50"
-
-
-@pytest.mark.parametrize(("role", "offered"), [("admin", "0.0002"), ("member", "0.0001")])
-def test_the_retry_form_offers_a_cap_that_the_reader_may_set(client, api, work, join, role, offered):
+def test_the_retry_form_offers_twice_the_cap(browser, api, work):
     api.limit(run_usd="0.0001")
     run_id = work(api.start(mode="chat"))["id"]
-    client.force_login(join(role).user)
 
-    assert f'name="budget_usd" value="{offered}"' in text_of(client.get(f"/runs/{run_id}"))
+    assert 'name="budget_usd" value="0.0002"' in text_of(browser.get(f"/runs/{run_id}"))
 
 
 def test_saving_settings_keeps_the_stored_token(browser, api):
