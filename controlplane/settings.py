@@ -20,12 +20,20 @@ DATA_DIR: Path = datadir.data_dir()
 SOCKET_DIR: Path = datadir.socket_dir()
 GATEWAY_SOCKET: Path = SOCKET_DIR / "gateway"
 MASTER_KEY: str = env.str("SHIFTBOSS_MASTER_KEY", "") or datadir.stored_key("master.key")
+OLD_MASTER_KEYS: list[str] = env.str("SHIFTBOSS_OLD_MASTER_KEYS", "").split()
+KMS_KEY_ID: str = env.str("SHIFTBOSS_KMS_KEY_ID", "").strip()
 PUBLIC_URL: str = env.str("SHIFTBOSS_PUBLIC_URL", "").rstrip("/")
 REDIS_URL: str = env.str("REDIS_URL", "")
+# There, the first owner is the operator. `shiftboss serve` sets it, whatever the database.
+ONE_MACHINE: bool = env.bool("SHIFTBOSS_ONE_MACHINE", not env.str("DATABASE_URL", ""))
 
 UNSAFE_NO_SANDBOX: bool = env.bool("SHIFTBOSS_UNSAFE_NO_SANDBOX", False)
 SANDBOX_PATHS: list[str] = [path for path in env.str("SHIFTBOSS_SANDBOX_PATHS", "").split(":") if path]
 EGRESS_HOSTS: list[str] = env.str("SHIFTBOSS_EGRESS_HOSTS", "").replace(",", " ").split()
+PRIVATE_ADDRESSES: list[str] = env.str("SHIFTBOSS_PRIVATE_ADDRESSES", "").replace(",", " ").split()
+SANDBOX_MEMORY_MB: int = env.int("SHIFTBOSS_SANDBOX_MEMORY_MB", 4096)
+SANDBOX_PROCESSES: int = env.int("SHIFTBOSS_SANDBOX_PROCESSES", 1024)
+SANDBOX_FILE_MB: int = env.int("SHIFTBOSS_SANDBOX_FILE_MB", 2048)
 
 DEFAULT_MODELS: dict[str, str] = {
     "fast": env.str("SHIFTBOSS_FAST_MODEL", "claude-haiku-5-5"),

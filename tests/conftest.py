@@ -15,6 +15,7 @@ from billing.gateway.app import Gateway
 from controlplane.teams.actions import add_member, create_api_token, ensure_first_owner
 from tests.support.api import Api
 from tests.support.remotes import Remote
+from tests.support.resolver import dns  # noqa: F401
 from tests.support.waiting import eventually
 from tests.support.worker import advance
 from tests.twins.anthropic import AnthropicTwin

@@ -8,6 +8,7 @@ atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
 for _name in [name for name in os.environ if name.startswith("SHIFTBOSS_")]:
     del os.environ[_name]
 os.environ["SHIFTBOSS_DATA_DIR"] = _data_dir
+os.environ["SHIFTBOSS_ONE_MACHINE"] = "true"
 
 from controlplane.settings import *  # noqa: E402, F403
 from controlplane.settings import DATABASES  # noqa: E402

@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from agents.sandbox import launch
-from agents.sandbox.egress import EgressProxy
+from agents.sandbox.egress import EgressProxy, HostRuling
 from agents.sandbox.launch import SandboxSpec
 from agents.text import printable
 
@@ -47,6 +47,7 @@ class Sandbox:
         self.spec = spec
         # Folders that come first on PATH, for a project's own tools.
         self.tool_folders: list[str] = []
+        self.host_ruling: HostRuling = lambda host, port: None
         self._read_only = False
         self._running: tuple[subprocess.Popen[bytes], socket.socket, EgressProxy] | None = None
         self._closed = False
@@ -135,7 +136,7 @@ class Sandbox:
             if self._running is None:
                 self.spec.workspace.mkdir(parents=True, exist_ok=True)
                 self.spec.home.mkdir(exist_ok=True)
-                proxy = EgressProxy(self.spec.egress_socket, self.spec.allow_list)
+                proxy = EgressProxy(self.spec.egress_socket, self.spec.allow_list, lambda *to: self.host_ruling(*to))
                 ours, theirs = socket.socketpair()
                 with theirs:
                     process = subprocess.Popen(

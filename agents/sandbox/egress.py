@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from http.server import BaseHTTPRequestHandler
@@ -18,6 +18,10 @@ _MAX_REFUSED_HOSTS = 20
 _IDLE_SECONDS = 300
 
 
+# A team's and a run's word on a host and port: yes, no, or None to leave it to the allow list.
+HostRuling = Callable[[str, int], bool | None]
+
+
 class AllowList:
     """Entries are URLs, or hosts with an optional port (443 if none). `*.` stands for any subdomain."""
 
@@ -29,8 +33,9 @@ class AllowList:
 
 
 class EgressProxy:
-    def __init__(self, socket_path: Path, allow_list: AllowList) -> None:
+    def __init__(self, socket_path: Path, allow_list: AllowList, ruling: HostRuling) -> None:
         self.allow_list = allow_list
+        self.ruling = ruling
         self.refused: set[str] = set()
         self._slots = threading.Semaphore(_MAX_CONNECTIONS)
         self._socket_path = socket_path
@@ -91,7 +96,8 @@ class _Request(BaseHTTPRequestHandler):
         except ValueError:
             self.send_error(400, "Not an address")
             return
-        if not self._proxy.allow_list.allows(host, port):
+        ruled = self._proxy.ruling(host, port)
+        if not (self._proxy.allow_list.allows(host, port) if ruled is None else ruled):
             if len(self._proxy.refused) < _MAX_REFUSED_HOSTS:
                 self._proxy.refused.add(host[:255] if port in _DEFAULT_PORTS.values() else f"{host[:255]}:{port}")
             self.send_error(403, "Host not on the Shiftboss allow list")

@@ -31,6 +31,7 @@ def serve(
     reachable = _EVERY_ADDRESS.get(host, host)
     in_url = f"[{reachable}]" if ":" in reachable else reachable
     os.environ.setdefault("SHIFTBOSS_ALLOWED_HOSTS", "*" if host in _EVERY_ADDRESS else in_url)
+    os.environ.setdefault("SHIFTBOSS_ONE_MACHINE", "true")
     if unsafe_no_sandbox:
         os.environ["SHIFTBOSS_UNSAFE_NO_SANDBOX"] = "true"
 

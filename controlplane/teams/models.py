@@ -1,6 +1,7 @@
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
@@ -80,6 +81,11 @@ class Membership(models.Model):
     @property
     def can_administer(self) -> bool:
         return self.is_at_least(Role.ADMIN)
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether this is the person whose machine it is, and who may therefore name its paths and addresses."""
+        return settings.ONE_MACHINE and self.role == Role.OWNER and self.user == User.objects.earliest("id")
 
 
 class ApiToken(models.Model):

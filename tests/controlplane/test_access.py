@@ -61,7 +61,12 @@ WRITES = {
 
 
 def routes():
-    pages = [str(each.pattern) for each in get_resolver().url_patterns if not isinstance(each, URLResolver)]
+    included = [
+        each.url_patterns if isinstance(each, URLResolver) else [each]
+        for each in get_resolver().url_patterns
+        if str(each.pattern) != "api/v1/"
+    ]
+    pages = [str(each.pattern) for patterns in included for each in patterns]
     api = [re.sub(r"{(\w+)}", r"<int:\1>", path[1:]) for path in ninja_api.get_openapi_schema()["paths"]]
     return [route for route in pages + api if route not in OPEN | OWN]
 
