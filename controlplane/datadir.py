@@ -30,13 +30,44 @@ def stored_key(name: str) -> str:
     path = data_dir() / name
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
+            draft.write(new_key())
             draft.flush()
             os.fsync(draft.fileno())
             # A link fails where a rename would overwrite, so processes that race agree on one key.
             with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
-    return path.read_text().strip()
+    return read_keys(path)[0]
+
+
+def new_key() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def read_keys(path: Path) -> list[str]:
+    """One to a line. The first is in use; any other is one that a rotation has not finished with."""
+    keys = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
+    if not keys:
+        raise Refused(f"{path} is empty. Restore it from your backup, or delete it to start with a new key.")
+    return keys
+
+
+def replace_keys(path: Path, keys: list[str]) -> None:
+    """A reader, or a crash, sees all of the old file or all of the new. Callers must take turns."""
+    path = path.resolve()
+    draft = path.with_name(f"{path.name}.new")
+    try:
+        with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write("\n".join(keys))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise Refused(f"Cannot write {path}: {error.strerror}. Mend that, then run this again.") from None
 
 
 def _private_folder(path: Path) -> Path:

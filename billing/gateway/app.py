@@ -10,7 +10,7 @@ import aiohttp
 from django.db import DatabaseError, InterfaceError
 
 from billing import ledger
-from billing.gateway.callers import Caller, identify
+from billing.gateway.callers import Caller, Callers, KeyChanged, reserve_for
 from billing.gateway.database import Database
 from billing.gateway.dialects import COUNTING, METERED
 from billing.gateway.exchange import Exchange, count_tokens
@@ -18,7 +18,8 @@ from billing.gateway.requests import ModelRequest
 from billing.ledger import Reservation
 from billing.refusals import CallRefused, Code
 from controlplane.asgi_io import Receive, Scope, Send, TooLarge, read_body, send_json
-from controlplane.credentials.actions import note_key_refused, note_key_working
+from controlplane.credentials.actions import note_key_refused, note_key_used, note_key_working
+from controlplane.credentials.outbound import Outbound
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +29,11 @@ _TIMEOUT = aiohttp.ClientTimeout(connect=15, sock_read=300)
 
 
 class Gateway:
-    _session: aiohttp.ClientSession
+    _outbound: Outbound
 
     def __init__(self) -> None:
         self._database = Database()
+        self._callers = Callers(self._database)
         self._open_holds: set[int] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,17 +52,27 @@ class Gateway:
         dialect = METERED.get(path) or COUNTING.get(path)
         if scope["method"] != "POST" or dialect is None:
             raise CallRefused(Code.UNKNOWN_ROUTE, f"The gateway forwards only POST to {', '.join(METERED | COUNTING)}.")
-        caller = await self._database(identify, scope, dialect)
+        caller = await self._callers.identify(scope, dialect)
         try:
             raw = await read_body(scope, receive, MAX_REQUEST_BYTES)
         except TooLarge:
             raise CallRefused(Code.TOO_LARGE, "The request is over the gateway's limit of 32 MB.") from None
         request = ModelRequest(dialect, raw, for_counting=path in COUNTING)
-        exchange = Exchange(self._session, caller, dialect.new_meter(), send)
+        while True:
+            try:
+                return await self._call(caller, path, request, receive, send)
+            except KeyChanged:
+                caller = await self._callers.identify(scope, dialect)
+
+    async def _call(self, caller: Caller, path: str, request: ModelRequest, receive: Receive, send: Send) -> None:
+        exchange = Exchange(self._outbound, caller, request.dialect.new_meter(), send)
         if path in COUNTING:
+            await self._database(caller.require_same_key)
             await exchange.forward(path, request.for_counting())
+            await self._note_use(caller)
         elif reservation := await self._reserve(caller, request, receive):
             await self._metered(exchange, request, reservation)
+            await self._note_use(caller)
             await self._watch_key(caller, exchange, reservation.hold.model)
         else:
             return
@@ -69,10 +81,10 @@ class Gateway:
 
     async def _reserve(self, caller: Caller, request: ModelRequest, receive: Receive) -> Reservation | None:
         """None if the client hangs up while it waits for other calls' holds."""
-        reserve = partial(ledger.reserve, caller.grant, personal_key=caller.key.is_personal)
+        reserve = partial(reserve_for, caller)
         with suppress(ledger.DoesNotFit):
             return await self._database(reserve, request.demand(), may_lower=False)
-        demand = request.demand(await count_tokens(self._session, caller, request))
+        demand = request.demand(await count_tokens(self._outbound, caller, request))
         deadline = time.monotonic() + _MAX_WAIT_FOR_HOLDS_SECONDS
         while time.monotonic() < deadline:
             with suppress(ledger.BlockedByHolds):
@@ -100,25 +112,27 @@ class Gateway:
             finally:
                 self._open_holds.discard(hold.pk)
 
+    async def _note_use(self, caller: Caller) -> None:
+        if not caller.key.was_just_used:
+            await self._database(note_key_used, caller.key)
+
     async def _watch_key(self, caller: Caller, exchange: Exchange, model: str) -> None:
         if trouble := exchange.key_trouble:
             only_for = model if exchange.status == 403 else ""
-            whose = await self._database(note_key_refused, caller.key.id, trouble, only_for)
+            whose = await self._database(note_key_refused, caller.key, trouble, only_for)
             if not exchange.is_streamed:
                 raise CallRefused(Code.CREDENTIAL, f"The provider refused {whose} for {model} ({trouble}).")
         elif caller.key.was_refused and caller.key.refused_model in ("", model) and exchange.meter.usage():
-            await self._database(note_key_working, caller.grant.team_id, caller.key.id)
+            await self._database(note_key_working, caller.key)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
-        # One jar would carry a cookie from one team's call into another's.
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar(), timeout=_TIMEOUT
-        ) as self._session:
+        async with Outbound(_TIMEOUT) as self._outbound:
             renewal = asyncio.create_task(self._renew_holds())
             await send({"type": "lifespan.startup.complete"})
             await receive()
             renewal.cancel()
+            self._callers.close()
         await self._database.close()
         await send({"type": "lifespan.shutdown.complete"})
 

@@ -11,6 +11,8 @@ from billing.gateway.meter import Meter, counts
 from billing.gateway.requests import ModelRequest
 from billing.refusals import CallRefused, Code
 from controlplane.asgi_io import Send, send_head
+from controlplane.credentials.outbound import NEVER_SENT, Outbound, no_answer
+from controlplane.errors import Refused
 
 STALLED_CLIENT_SECONDS = 30
 _REPLY_HEADERS = ("content-type", "request-id", "x-request-id", "retry-after", "x-should-retry")
@@ -18,11 +20,11 @@ _COUNT_TIMEOUT = aiohttp.ClientTimeout(total=15)
 
 
 class Exchange:
-    def __init__(self, session: aiohttp.ClientSession, caller: Caller, meter: Meter, send: Send) -> None:
+    def __init__(self, outbound: Outbound, caller: Caller, meter: Meter, send: Send) -> None:
         self.meter = meter
         # True unless the provider refused the request, or cannot have received it.
         self.may_be_billed = True
-        self._session = session
+        self._outbound = outbound
         self._caller = caller
         self._send = send
         self._client_stalled = False
@@ -33,8 +35,8 @@ class Exchange:
         """A client that hangs up does not end this: the usage comes last, and is the true charge."""
         caller = self._caller
         try:
-            async with self._session.post(
-                caller.url(path), data=body, headers=caller.headers, allow_redirects=False
+            async with self._outbound.request(
+                caller.key, "POST", path + caller.query, caller.headers, data=body
             ) as reply:
                 self.may_be_billed = reply.status < 300
                 headers = [(name, reply.headers[name]) for name in _REPLY_HEADERS if name in reply.headers]
@@ -45,9 +47,11 @@ class Exchange:
                     self.meter.read_reply(content)
                     self._kept = reply.status, headers, caller.key.redact(content)
         except (aiohttp.ClientError, TimeoutError) as error:
-            self.may_be_billed &= not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-            cause = caller.key.redact(str(error).encode()).decode() or type(error).__name__
-            raise CallRefused(Code.PROVIDER, f"No answer from {caller.base_url}: {cause}") from None
+            self.may_be_billed &= not isinstance(error, NEVER_SENT)
+            raise CallRefused(Code.PROVIDER, no_answer(caller.key, error)) from None
+        except Refused as error:
+            self.may_be_billed = False
+            raise CallRefused(Code.CREDENTIAL, f"The key is not sent to {caller.key.url}. {error}") from None
 
     @property
     def is_streamed(self) -> bool:
@@ -86,14 +90,15 @@ class Exchange:
                 self._client_stalled = True
 
 
-async def count_tokens(session: aiohttp.ClientSession, caller: Caller, request: ModelRequest) -> int | None:
+async def count_tokens(outbound: Outbound, caller: Caller, request: ModelRequest) -> int | None:
     """The provider's count of the prompt, or None where it offers none."""
-    with suppress(aiohttp.ClientError, TimeoutError, KeyError, TypeError, ValueError):
-        async with session.post(
-            caller.url(request.dialect.count_path),
+    with suppress(aiohttp.ClientError, TimeoutError, Refused, KeyError, TypeError, ValueError):
+        async with outbound.request(
+            caller.key,
+            "POST",
+            request.dialect.count_path + caller.query,
+            caller.headers,
             data=request.for_counting(),
-            headers=caller.headers,
-            allow_redirects=False,
             raise_for_status=True,
             timeout=_COUNT_TIMEOUT,
         ) as reply:

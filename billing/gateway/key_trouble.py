@@ -18,5 +18,4 @@ def key_trouble(key: OpenKey, status: int, error: dict[str, Any]) -> str | None:
     named = error.get("code") in _KEY_CODES or error.get("type") in _KEY_CODES
     if not (status in _KEY_STATUSES or named or _NO_CREDIT.match(said)):
         return None
-    redacted = key.redact(said.encode(errors="replace")).decode()
-    return "".join(filter(str.isprintable, " ".join(redacted.split())[:300])).rstrip(".")
+    return key.quote(said)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from controlplane.cli import accounts, doctor, run, serve, services
+from controlplane.cli import accounts, doctor, rotation, run, serve, services
 from controlplane.errors import Refused
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Everyday": (serve.serve, run.run, doctor.doctor),
     "People": (accounts.link, accounts.token, accounts.member),
+    "Secrets": (rotation.rotate_keys,),
     "One process at a time": (services.migrate, services.web, services.worker, services.beat, services.gateway),
 }
 for panel, commands in _COMMANDS.items():
@@ -28,7 +29,7 @@ app.command("scripted-model", hidden=True)(services.scripted_model)
 
 def command_names() -> set[str]:
     """Those that manage.py passes on. It keeps Django's own `migrate`, which takes more options."""
-    return {command.__name__ for commands in _COMMANDS.values() for command in commands} - {"migrate"}
+    return {command.__name__.replace("_", "-") for group in _COMMANDS.values() for command in group} - {"migrate"}
 
 
 def main() -> None:

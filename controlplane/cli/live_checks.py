@@ -28,7 +28,7 @@ from billing.gateway.app import Gateway
 from billing.model_choice import Tier, model_for, models_of
 from billing.models import Account, LedgerEntry
 from billing.money import display_usd
-from controlplane.credentials.lookup import key_for
+from controlplane.credentials.lookup import sealed_key_for
 from controlplane.credentials.models import Provider
 from controlplane.errors import Refused
 from controlplane.teams.models import Membership
@@ -64,7 +64,7 @@ def live_checks(member: Membership) -> Iterator[Checks]:
         for model in models_of(budget).values()
     }
     checks["Token counting"] = partial(_count, access, strong)
-    if budget.allows(OPENAI_MODEL) and key_for(member.team_id, member.user_id, Provider.OPENAI):
+    if budget.allows(OPENAI_MODEL) and sealed_key_for(member.team_id, member.user_id, Provider.OPENAI):
         checks[OPENAI_MODEL] = partial(_respond, access, account)
     checks["Spent"] = partial(_spent, account)
     with _gateway(access):

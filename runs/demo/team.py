@@ -7,8 +7,9 @@ from pathlib import Path
 from django.conf import settings
 from django.db import transaction
 
+from controlplane.credentials import vault
 from controlplane.credentials.actions import store_model_key
-from controlplane.credentials.models import Provider, Secret
+from controlplane.credentials.models import ModelKey, Provider, Secret
 from controlplane.teams.actions import add_member
 from controlplane.teams.models import Membership, Role, Team
 from runs.repositories.actions import RepositorySettings, add_repository
@@ -19,7 +20,8 @@ from runs.workspaces.git import git
 def open_demo(owner: Membership, model_url: str) -> Membership:
     team = Team.objects.get_or_create(is_demo=True, defaults={"name": "Demo"})[0]
     member = team.memberships.filter(user=owner.user).first() or add_member(team, owner.user.email, Role.OWNER)
-    store_model_key(member, Provider.ANTHROPIC, "scripted-model", model_url)
+    key = ModelKey(provider=Provider.ANTHROPIC, base_url=model_url, may_be_private=True)
+    store_model_key(member, key, vault.Draft(team, "scripted-model"))
     add_repository(member, str(_sample_remote()), RepositorySettings())
     return member
 

@@ -26,7 +26,6 @@ class Features:
 class Dialect:
     name: str
     provider: Provider
-    default_url: str
     path: str
     count_path: str
     output_field: str
@@ -35,7 +34,6 @@ class Dialect:
     # Those that the counting route takes.
     prompt_fields: Set[str]
     client_headers: tuple[str, ...]
-    key_headers: Callable[[str], dict[str, str]]
     # Raises CallRefused for anything whose cost has no bound.
     features: Callable[[Json], Features]
     new_meter: Callable[[], Meter]

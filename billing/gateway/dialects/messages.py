@@ -90,14 +90,12 @@ class _Meter(Meter):
 MESSAGES = Dialect(
     name="Messages",
     provider=Provider.ANTHROPIC,
-    default_url="https://api.anthropic.com",
     path="/v1/messages",
     count_path="/v1/messages/count_tokens",
     output_field="max_tokens",
     default_output_tokens=None,
     prompt_fields=_PROMPT_FIELDS,
     client_headers=("anthropic-version", "anthropic-beta"),
-    key_headers=lambda key: {"x-api-key": key},
     features=_features,
     new_meter=_Meter,
 )

@@ -102,14 +102,12 @@ class _Meter(Meter):
 RESPONSES = Dialect(
     name="Responses",
     provider=Provider.OPENAI,
-    default_url="https://api.openai.com",
     path="/v1/responses",
     count_path="/v1/responses/input_tokens",
     output_field="max_output_tokens",
     default_output_tokens=32_000,
     prompt_fields=_PROMPT_FIELDS,
     client_headers=("x-openai-internal-codex-responses-lite",),
-    key_headers=lambda key: {"authorization": f"Bearer {key}"},
     features=_features,
     new_meter=_Meter,
 )

@@ -1,0 +1,47 @@
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from controlplane import datadir
+from controlplane.cli.installation import LocalServer, prepare
+from controlplane.errors import Refused
+
+
+def rotate_keys() -> None:
+    """Rewrap every stored secret under a new master key, while Shiftboss runs. If it stops, run it again."""
+    operator = prepare()
+    from django.conf import settings
+
+    from controlplane.credentials import master_keys
+    from controlplane.credentials.rotation import list_of, rotate_master_key
+
+    path = None if settings.KMS_KEY_ID else master_keys.key_file()
+    # Processes on other hosts would not see a new key in this host's file.
+    renew_file = bool(path and (settings.ONE_MACHINE or LocalServer.find()))
+    with _only_rotation():
+        rotation = rotate_master_key(operator, renew_file=renew_file)
+    count = f"{rotation.rewrapped} secret{'' if rotation.rewrapped == 1 else 's'}"
+    print(f"Rewrapped {count} under the master key {rotation.master_key_id}.")
+    if rotation.damaged:
+        raise Refused(
+            f"These are damaged. Enter them again or remove them, then run this again:{list_of(rotation.damaged)}"
+        )
+    if renew_file:
+        print(f"The key in {path} is new: back it up. The old one now opens only older backups of the database.")
+    elif path:
+        print(
+            f"That is the key already in {path}. For a new one, set SHIFTBOSS_MASTER_KEY; "
+            "or set SHIFTBOSS_ONE_MACHINE=true, if every process reads this very file."
+        )
+    else:
+        print("No other master key is needed now, provided that every process was started with this one.")
+
+
+@contextmanager
+def _only_rotation() -> Iterator[None]:
+    with (datadir.data_dir() / "rotate.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refused("Another `shiftboss rotate-keys` is running. Wait for it to end.") from None
+        yield
