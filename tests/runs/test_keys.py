@@ -1,10 +1,12 @@
 """Whose key pays, and who hears when a provider refuses it."""
 
+import csv
+
 import pytest
 
 from controlplane.teams.models import Notice
 from runs.sweep import sweep
-from tests.support.api import outcome
+from tests.support.api import content_of, outcome
 from tests.support.forms import submit
 from tests.support.money import nano, provider_bill
 from tests.twins.anthropic import KEY, error
@@ -15,8 +17,9 @@ OWN_KEY = "sk-ant-personal-0123456789abcdef"
 
 
 @pytest.fixture
-def person(join, api_of, twin):
+def person(join, api_of, twin, settings):
     """An admin with a personal key, since only an admin can point one at the twin."""
+    settings.PRIVATE_ADDRESSES = ["127.0.0.1"]
     member = join("admin")
     twin.other_keys.append(OWN_KEY)
     api_of(member).post("/credentials", provider="anthropic", secret=OWN_KEY, base_url=twin.url, personal=True)
@@ -45,6 +48,28 @@ def test_a_personal_key_pays_for_its_owner_alone_and_counts_against_the_teams_ca
 
     api.limit(daily_usd="0.0001")
     assert outcome(work(mine.start(mode="chat"))) == ("waiting", "daily_cap")
+
+
+def test_each_ledger_row_says_whose_key_paid(api, api_of, owner, person, work, browse):
+    mine, _ = work(api_of(person).start(mode="chat")), work(api.start(mode="chat"))
+
+    exported = csv.DictReader(content_of(browse(owner).get("/usage.csv")).decode("utf-8-sig").splitlines())
+    paid = {(row["person"], row["key"], int(row["run"]) == mine["id"]) for row in exported}
+    assert paid == {(person.user.email, "personal", True), (owner.user.email, "team", False)}
+
+
+def test_a_run_that_waits_on_a_refused_key_goes_on_when_it_is_rotated_or_passes_a_test(api, work, twin):
+    key, twin.key = api.get("/credentials")["items"][0], OWN_KEY
+    first = work(api.start(mode="chat"))
+    api.post(f"/credentials/{key['id']}/rotate", secret=OWN_KEY)
+    sweep()
+    assert (outcome(first), work(first["id"])["status"], told()) == (("waiting", "credential"), "succeeded", set())
+
+    twin.script("screen", error(400, "Your credit balance is too low"))
+    second = work(api.start(mode="chat"))
+    api.post(f"/credentials/{key['id']}/test")
+    sweep()
+    assert (outcome(second), work(second["id"])["status"], told()) == (("waiting", "credential"), "succeeded", set())
 
 
 def test_a_follow_up_is_paid_by_whoever_sends_it_from_the_same_runs_cap(api, api_of, person, work, twin):

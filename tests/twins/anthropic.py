@@ -63,6 +63,9 @@ class AnthropicTwin(LoopbackServer):
         # A set of the prefixes that it has stored, to make it cache prompts.
         self.cache = None
         self.requests = []
+        # The headers of each request for the list of models, and a Raw response to give in its place.
+        self.listings = []
+        self.listing = None
         self.billed = []
         self.default = lambda request: Reply(_DEFAULTS.get(request.stage, "Done."))
         self._scripts = defaultdict(deque)
@@ -115,6 +118,18 @@ class AnthropicTwin(LoopbackServer):
 
 
 class _Handler(ProviderHandler):
+    def do_GET(self):
+        twin = self.server
+        twin.listings.append(dict(self.headers))
+        if self.headers["x-api-key"] not in (twin.key, *twin.other_keys):
+            return self.send_raw(error(401, f"invalid x-api-key {self.headers['x-api-key']}"))
+        if not self.headers["anthropic-version"]:
+            return self.send_raw(error(400, "anthropic-version: header is required"))
+        if self.path != "/v1/models":
+            return self.send_raw(error(404, "Not found"))
+        models = {"data": [{"type": "model", "id": "claude-sonnet-5-5"}], "has_more": False}
+        return self.send_raw(twin.listing or Raw(200, json.dumps(models).encode()))
+
     def do_POST(self):
         twin = self.server
         raw = self.rfile.read(int(self.headers["content-length"]))

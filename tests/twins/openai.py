@@ -25,6 +25,14 @@ class OpenAITwin(LoopbackServer):
 
 
 class _Handler(ProviderHandler):
+    def do_GET(self):
+        if self.headers["authorization"] != f"Bearer {self.server.key}":
+            return self.send_raw(error(401, "Incorrect API key provided.", "invalid_api_key"))
+        if self.path != "/v1/models":
+            return self.send_raw(error(404, "Not found"))
+        models = {"object": "list", "data": [{"id": "gpt-6-luna", "object": "model"}]}
+        return self.send_raw(Raw(200, json.dumps(models).encode()))
+
     def do_POST(self):
         twin = self.server
         raw = self.rfile.read(int(self.headers["content-length"]))
