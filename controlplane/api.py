@@ -8,6 +8,7 @@ from ninja.errors import AuthenticationError, ValidationError
 
 import billing.api
 import controlplane.credentials.api
+import controlplane.teams.routes
 import runs.api
 import runs.costs.api
 import runs.repositories.api
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 api = NinjaAPI(title="Shiftboss", version="1", auth=TokenAuth(), docs_url=None)
 for module in (controlplane.credentials.api, billing.api, runs.repositories.api, runs.api, runs.costs.api):
     api.add_router("", module.router)
+api.add_router("", controlplane.teams.routes.router)
 
 
 def _error(request: HttpRequest, status: int, detail: str) -> HttpResponse:

@@ -13,10 +13,14 @@ from django.urls import path  # noqa: E402
 
 import controlplane.celery  # noqa: E402
 import controlplane.urls  # noqa: E402, F401
-from controlplane.middleware import limit_request_size  # noqa: E402
+from controlplane.middleware import behind_proxy, limit_request_size, refuse_other_origins  # noqa: E402
 from runs.live.socket import RunSocket  # noqa: E402
 
 sockets: Any = [path("ws/runs/<int:run_id>", RunSocket.as_asgi())]  # type: ignore[arg-type]
+socket_router: Any = AuthMiddlewareStack(URLRouter(sockets))
 application = ProtocolTypeRouter(
-    {"http": limit_request_size(django_application), "websocket": AuthMiddlewareStack(URLRouter(sockets))}
+    {
+        "http": behind_proxy(limit_request_size(django_application)),
+        "websocket": behind_proxy(refuse_other_origins(socket_router)),
+    }
 )

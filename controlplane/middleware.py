@@ -2,12 +2,19 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port, validate_host
+from django.utils.deprecation import MiddlewareMixin
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from controlplane.asgi_io import App, Receive, Scope, Send, TooLarge, read_body, send_json
+from controlplane.asgi_io import App, Receive, Scope, Send, TooLarge, header, read_body, send_json
+from controlplane.teams.actions import way_in
+from controlplane.teams.models import Via
+from controlplane.teams.sockets import bearer_token
 
 _POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
 
@@ -15,11 +22,21 @@ _POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancest
 View = Callable[[HttpRequest], HttpResponse]
 
 
-def content_security_policy(get_response: View) -> View:
-    def middleware(request: HttpRequest) -> HttpResponse:
-        response = get_response(request)
+class ContentSecurityPolicy(MiddlewareMixin):
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         response["Content-Security-Policy"] = _POLICY
         return response
+
+
+def note_the_way_in(get_response: View) -> View:
+    """For the audit log."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        before = way_in.set(Via.API if request.path.startswith("/api/") else Via.PAGE)
+        try:
+            return get_response(request)
+        finally:
+            way_in.reset(before)
 
     return middleware
 
@@ -45,7 +62,7 @@ def limit_request_size(app: App) -> App:
             body = await read_body(scope, receive, settings.MAX_REQUEST_BYTES)
         except TooLarge:
             detail = f"The request is over the limit of {settings.MAX_REQUEST_BYTES // 10**6} MB."
-            await send_json(send, 413, {"detail": detail})
+            await send_json(send, 413, {"detail": detail}, [("content-security-policy", _POLICY)])
             return
         unread = [{"type": "http.request", "body": body}]
 
@@ -55,3 +72,43 @@ def limit_request_size(app: App) -> App:
         await app(scope, replay, send)
 
     return limited
+
+
+def behind_proxy(app: App) -> App:
+    """Takes the client's address and scheme from forwarded headers, if a configured proxy sent them."""
+    forwarded: Any = ProxyHeadersMiddleware(cast(Any, app), settings.TRUSTED_PROXIES)
+
+    async def located(scope: Scope, receive: Receive, send: Send) -> None:
+        # Shiftboss never speaks TLS itself. To redirect a request that no proxy called plain would loop
+        # behind a proxy that says nothing, and would turn away the command line on loopback.
+        if settings.PUBLIC_URL.startswith("https:"):
+            scope = scope | {"scheme": "wss" if scope["type"] == "websocket" else "https"}
+        await forwarded(scope, receive, send)
+
+    return located
+
+
+def refuse_other_origins(app: App) -> App:
+    """A browser opens a websocket for any site's page, and sends its cookies along. It cannot send a token."""
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        origin = header(scope, "origin")
+        if not origin or bearer_token(scope) or _is_own(origin, scope):
+            await app(scope, receive, send)
+        else:
+            await receive()
+            await send({"type": "websocket.close"})
+
+    return checked
+
+
+def _is_own(origin: str, scope: Scope) -> bool:
+    if origin == settings.PUBLIC_URL:
+        return True
+    host = header(scope, "host")
+    name = split_domain_port(host)[0]
+    # A proxy may hide the scheme and the port, so under the public name only the public URL will do.
+    if name == split_domain_port(urlsplit(settings.PUBLIC_URL).netloc)[0]:
+        return False
+    scheme = "https" if scope.get("scheme") == "wss" else "http"
+    return origin == f"{scheme}://{host}" and validate_host(name, settings.ALLOWED_HOSTS)

@@ -1,12 +1,15 @@
 """Settings, all from the environment. docs/configuration.md describes each one."""
 
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.http.request import split_domain_port
 
 from controlplane import datadir
+from controlplane.origins import public_origin
 
 env = environ.Env()
 
@@ -22,7 +25,10 @@ GATEWAY_SOCKET: Path = SOCKET_DIR / "gateway"
 MASTER_KEY: str = env.str("SHIFTBOSS_MASTER_KEY", "") or datadir.stored_key("master.key")
 OLD_MASTER_KEYS: list[str] = env.str("SHIFTBOSS_OLD_MASTER_KEYS", "").split()
 KMS_KEY_ID: str = env.str("SHIFTBOSS_KMS_KEY_ID", "").strip()
-PUBLIC_URL: str = env.str("SHIFTBOSS_PUBLIC_URL", "").rstrip("/")
+PUBLIC_URL: str = public_origin(env.str("SHIFTBOSS_PUBLIC_URL", ""))
+TRUSTED_PROXIES: list[str] = [
+    str(ip_network(each, strict=False)) for each in env.str("SHIFTBOSS_TRUSTED_PROXIES", "").replace(",", " ").split()
+]
 REDIS_URL: str = env.str("REDIS_URL", "")
 # There, the first owner is the operator. `shiftboss serve` sets it, whatever the database.
 ONE_MACHINE: bool = env.bool("SHIFTBOSS_ONE_MACHINE", not env.str("DATABASE_URL", ""))
@@ -51,13 +57,30 @@ SECRET_KEY = env.str("SHIFTBOSS_SECRET_KEY", "") or datadir.stored_key("secret.k
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("SHIFTBOSS_ALLOWED_HOSTS", default=[])]
 if PUBLIC_URL:
-    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    # `middleware.behind_proxy` decides which requests count as plain HTTP.
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 # Cookies ignore ports, so the default names would collide with other Django sites on localhost.
 SESSION_COOKIE_NAME = "shiftboss_session"
 CSRF_COOKIE_NAME = "shiftboss_csrf"
 SESSION_COOKIE_AGE = 30 * 24 * 3600
+MIN_PASSWORD_LENGTH = 12
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in (
+        ("MinimumLength", {"min_length": MIN_PASSWORD_LENGTH}),
+        ("UserAttributeSimilarity", {"user_attributes": ["email", "name"]}),
+        ("CommonPassword", {}),
+        ("NumericPassword", {}),
+    )
+]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -72,9 +95,10 @@ INSTALLED_APPS = [
     "runs",
 ]
 MIDDLEWARE = [
+    "controlplane.middleware.ContentSecurityPolicy",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "controlplane.middleware.content_security_policy",
+    "controlplane.middleware.note_the_way_in",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "controlplane.middleware.api_errors_as_json",
@@ -136,10 +160,15 @@ DEFAULT_FROM_EMAIL = env.str("SHIFTBOSS_EMAIL_FROM", "shiftboss@localhost")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "controlplane.logs.Redacting",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": env.str("SHIFTBOSS_LOG_LEVEL", "WARNING").upper()},
-    # Below ERROR, Django logs the path of each refused request, and a sign-in link's path is a secret.
+    # Below ERROR, Django logs each refused request.
     "loggers": {"django.request": {"level": "ERROR"}},
 }
 

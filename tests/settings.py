@@ -11,8 +11,13 @@ os.environ["SHIFTBOSS_DATA_DIR"] = _data_dir
 os.environ["SHIFTBOSS_ONE_MACHINE"] = "true"
 
 from controlplane.settings import *  # noqa: E402, F403
-from controlplane.settings import DATABASES  # noqa: E402
+from controlplane.settings import DATABASES, INSTALLED_APPS  # noqa: E402
 
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, as in production: threads and other processes share it.
     DATABASES["default"]["TEST"] = {"NAME": f"{_data_dir}/test.sqlite3"}
+
+# For its `flush` command, which can empty the audit log between tests.
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.support"]
+# The real hasher is slow on purpose. Tests that start a server use it.
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -14,10 +14,14 @@ if TYPE_CHECKING:
 Email = Annotated[str, typer.Option(help="Whose. The first owner's by default.", show_default=False)]
 TeamName = Annotated[str, typer.Option(help="By default, the one that the running server signed you in to.")]
 
+_RESET = "its password, sessions and API tokens"
+
 
 def link(email: Email = "", team: TeamName = "") -> None:
     """Print a one-time sign-in link."""
-    print(sign_in_link(find_member(email, team)))
+    found = find_member(email, team)
+    _warn_of_reset(found)
+    print(sign_in_link(found))
 
 
 def token(email: Email = "", team: TeamName = "") -> None:
@@ -39,16 +43,26 @@ def member(
     from django.db import transaction
 
     from controlplane.teams.actions import add_member
-    from controlplane.teams.models import Role, Team
+    from controlplane.teams.emails import clean_email
+    from controlplane.teams.models import Role, Team, User
 
     role, team = role.strip().lower(), team.strip()[:100] or owner.team.name
     if role and role not in Role.values:
         raise Invalid(f"{role!r} is not a role. Use one of: {', '.join(Role.values)}.")
     with transaction.atomic():
         chosen = Team.objects.get_or_create(name__iexact=team, defaults={"name": team})[0]
+        was_invited = User.objects.filter(email=clean_email(email), is_vouched_for=False).exists()
         added = add_member(chosen, email, Role(role) if role else None, name)
     print(f"{added.user.email} has the {added.role} role in {added.team}.", file=sys.stderr)
+    if was_invited and added.user.is_vouched_for:
+        print(f"An invitation made this account, so {_RESET} have ended. The link lets them in.", file=sys.stderr)
+    _warn_of_reset(added)
     print(sign_in_link(added))
+
+
+def _warn_of_reset(member: "Membership") -> None:
+    if not member.user.is_vouched_for:
+        print(f"An invitation made this account, so opening the link ends {_RESET}.", file=sys.stderr)
 
 
 def sign_in_link(member: "Membership") -> str:
@@ -59,9 +73,10 @@ def sign_in_link(member: "Membership") -> str:
 
 def find_member(email: str = "", team: str = "") -> "Membership":
     owner = prepare()
+    from controlplane.teams.emails import normal_email
     from controlplane.teams.models import Membership, Team
 
-    email = email.strip().lower() or owner.user.email
+    email = normal_email(email) or owner.user.email
     members = Membership.objects.filter(user__email=email).order_by("id")
     if team:
         members = members.filter(team__name__iexact=team.strip())

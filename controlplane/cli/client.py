@@ -19,7 +19,8 @@ class Client:
     def __init__(self) -> None:
         url = os.environ.get("SHIFTBOSS_URL", "").strip().rstrip("/")
         token = os.environ.get("SHIFTBOSS_TOKEN", "").strip()
-        if not url or not token:
+        is_local = not url or not token
+        if is_local:
             server = LocalServer.find()
             # The local token goes to the local server and nowhere else.
             if url and not (server and url.replace("//localhost:", "//127.0.0.1:") == server.url):
@@ -32,7 +33,7 @@ class Client:
         if not token.isascii():
             raise Refused("SHIFTBOSS_TOKEN has characters that no token has. Copy it again.")
         self.url = url if "://" in url else f"http://{url}"
-        self._http = httpx2.Client(headers={"Authorization": f"Bearer {token}"}, timeout=30)
+        self._http = httpx2.Client(headers={"Authorization": f"Bearer {token}"}, timeout=30, trust_env=not is_local)
 
     def get(self, path: str, **params: Any) -> Any:
         return self._send("GET", path, params=params)
@@ -43,6 +44,9 @@ class Client:
     def _send(self, method: str, path: str, **options: Any) -> Any:
         try:
             response = self._http.request(method, f"{self.url}/api/v1{path}", **options)
+            if response.has_redirect_location:
+                moved_to = response.headers["Location"].partition("/api/v1")[0]
+                raise Refused(f"{self.url} redirects to {moved_to!r}. Set SHIFTBOSS_URL to the final address.")
             answer = response.json()
         except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
             raise Unreachable(f"No Shiftboss answers at {self.url} ({error}). Check SHIFTBOSS_URL.") from None

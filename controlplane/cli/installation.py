@@ -10,6 +10,7 @@ import psutil
 
 from controlplane import datadir
 from controlplane.errors import Refused
+from controlplane.origins import public_origin
 
 if TYPE_CHECKING:
     from controlplane.teams.models import Membership
@@ -42,7 +43,7 @@ class LocalServer:
         return server if psutil.pid_exists(server.pid) else None
 
 
-def set_up_django() -> None:
+def set_up_django(*, as_service: bool = False) -> None:
     import django
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "controlplane.settings"
@@ -51,6 +52,10 @@ def set_up_django() -> None:
     except ValueError as error:
         raise Refused(f"A SHIFTBOSS_ setting in the environment cannot be read: {error}.") from None
     import controlplane.celery  # noqa: F401
+    from controlplane.teams.actions import way_in
+    from controlplane.teams.models import Via
+
+    way_in.set(Via.SYSTEM if as_service else Via.COMMAND_LINE)
 
 
 def prepare() -> "Membership":
@@ -76,4 +81,4 @@ def prepare() -> "Membership":
 def base_url() -> str:
     server = LocalServer.find()
     local = server.url if server else f"http://127.0.0.1:{DEFAULT_PORT}"
-    return os.environ.get("SHIFTBOSS_PUBLIC_URL", "").rstrip("/") or local
+    return public_origin(os.environ.get("SHIFTBOSS_PUBLIC_URL", "")) or local

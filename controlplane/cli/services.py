@@ -29,7 +29,8 @@ def web(host: Host = "127.0.0.1", port: Port = DEFAULT_PORT, fd: InheritedSocket
     """Serve the pages, the API and the websockets."""
     _begin()
     listener = listen(host, port) if fd is None else socket.socket(fileno=fd)
-    _serve_asgi("controlplane.asgi:application", listener, lifespan="off", ws_max_size=65536)
+    # The application reads forwarded headers itself. uvicorn would believe any process on this machine.
+    _serve_asgi("controlplane.asgi:application", listener, lifespan="off", ws_max_size=65536, proxy_headers=False)
 
 
 def gateway() -> None:
@@ -90,7 +91,7 @@ def _begin() -> None:
     _end_with_supervisor()
     # Celery would run Django's checks, which import every page, in each worker and in beat.
     os.environ["CELERY_SKIP_CHECKS"] = "1"
-    set_up_django()
+    set_up_django(as_service=True)
 
 
 def _end_with_supervisor() -> None:

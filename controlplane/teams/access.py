@@ -5,7 +5,11 @@ from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
@@ -30,6 +34,13 @@ class MemberRequest(HttpRequest):
 def member_for_token(token: str) -> Membership | None:
     members = Membership.objects.select_related("team", "user")
     return members.filter(tokens__digest=tokens.digest(token.strip())).first()
+
+
+def members_for_session(session_key: str | None) -> QuerySet[Membership]:
+    """Read afresh, for a connection that may have outlived its sign-in."""
+    request = HttpRequest()
+    request.session = SessionStore(session_key)
+    return Membership.objects.filter(user_id=get_user(request).pk or 0)
 
 
 def page(*methods: str) -> Callable[[View], View]:
@@ -60,6 +71,10 @@ def page(*methods: str) -> Callable[[View], View]:
 
 def is_fragment_request(request: HttpRequest) -> bool:
     return "HX-Request" in request.headers
+
+
+def site_url(request: HttpRequest) -> str:
+    return settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
 
 
 def go_back(request: HttpRequest) -> HttpResponse:

@@ -1,19 +1,58 @@
+"""Writing to the audit log, API tokens, and what the operator does from the command line."""
+
+import re
+from collections.abc import Mapping
+from contextvars import ContextVar
 from datetime import timedelta
 
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
+from django.contrib.auth.hashers import make_password
 from django.db import transaction
 from django.utils import timezone
 
 from controlplane.errors import Invalid
 from controlplane.teams import tokens
-from controlplane.teams.models import ApiToken, AuditEntry, Membership, Role, SignInLink, Team, User
+from controlplane.teams.emails import clean_email
+from controlplane.teams.models import ApiToken, AuditEntry, Membership, Role, SignInLink, Team, User, Via
 
 SIGN_IN_LINK_LIFE = timedelta(hours=12)
 
+way_in: ContextVar[Via] = ContextVar("way_in", default=Via.SYSTEM)
 
-def audit(member: Membership, action: str, **details: object) -> None:
-    AuditEntry.objects.create(team=member.team, actor=member.user, action=action, details=details)
+# PostgreSQL refuses these in JSON, and an entry must not be lost to what it quotes.
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+def audit(member: Membership, action: str, /, **details: object) -> None:
+    """Name the action `noun.verb`. The noun is its kind, by which the log is filtered."""
+    if way_in.get() == Via.COMMAND_LINE:  # Whoever has the shell did it, in this person's name.
+        _append(member.team, None, action, {"email": member.user.email, **details})
+    else:
+        _append(member.team, member.user, action, details)
+
+
+def record(team: Team, action: str, /, **details: object) -> None:
+    """For what no person of the team did."""
+    _append(team, None, action, details)
+
+
+def _append(team: Team, actor: User | None, action: str, details: Mapping[str, object]) -> None:
+    AuditEntry.objects.create(team=team, actor=actor, via=way_in.get(), action=action, details=_storable(details))
+
+
+def _storable(value: object) -> object:
+    match value:
+        case str():
+            return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", value)
+        case dict():
+            return {_storable(name): _storable(each) for name, each in value.items()}
+        case list() | tuple():
+            return [_storable(each) for each in value]
+    return value
+
+
+def lock_team(team: Team) -> None:
+    """Changes to one team's people take turns."""
+    Team.objects.select_for_update(no_key=True).get(pk=team.pk)
 
 
 @transaction.atomic
@@ -24,23 +63,54 @@ def ensure_first_owner() -> Membership:
 
 @transaction.atomic
 def add_member(team: Team, email: str, role: Role | None, name: str = "") -> Membership:
-    """Adds the person to the team. If they are in it already, changes only what is given."""
-    email = email.strip().lower()
-    try:
-        validate_email(email)
-    except ValidationError:
-        raise Invalid(f"{email!r} is not an email address.") from None
-    user, _ = User.objects.get_or_create(email=email, defaults={"name": email.partition("@")[0].title()})
+    """The operator adds the person to the team. If they are in it already, changes only what is given."""
+    email = clean_email(email)
+    lock_team(team)
+    fresh = {"name": email.partition("@")[0].title()[:150], "password": make_password(None)}
+    user, _ = User.objects.get_or_create(email=email, defaults=fresh)
     if name.strip():
         user.name = name.strip()[:150]
         user.save(update_fields=["name"])
-    member, _ = Membership.objects.update_or_create(
-        team=team, user=user, defaults={"role": role} if role else {}, create_defaults={"role": role or Role.MEMBER}
-    )
+    member = team.memberships.filter(user=user).first()
+    if member is None:
+        vouch_for(user)
+        member = team.memberships.create(user=user, role=role or Role.MEMBER)
+        # Left open, it would let them back in after a removal.
+        team.invitations.filter(email=email).delete()
+        record(team, "member.added", email=email, role=member.role)
+    elif role and role != member.role:
+        record(team, "member.role_changed", email=email, changes={"role": [member.role, role]})
+        member.role = role
+        member.save(update_fields=["role"])
+        withdraw_invitations_of(member)
     if not team.memberships.filter(role=Role.OWNER).exists():
         raise Invalid(f"{team} would be left without an owner. Make someone else its owner first.")
-    audit(member, "member.set", role=member.role)
     return member
+
+
+def withdraw_invitations_of(member: Membership, by: User | None = None) -> None:
+    """Someone who kept a link of their own making could come back by it, as an owner."""
+    for invitation in member.invitations.filter(expires_at__gt=timezone.now()):
+        details = {"email": invitation.email, "cause": "its sender's access ended"}
+        _append(member.team, by, "invitation.withdrawn", details)
+    member.invitations.all().delete()
+
+
+def vouch_for(user: User) -> bool:
+    """Hands an account that an invitation made to whoever the operator means by its address. True if it was one.
+
+    An owner can invite any address and accept the link themselves. So all that its holder had ends here.
+    """
+    # A new password hash also ends every session.
+    if not User.objects.filter(pk=user.pk, is_vouched_for=False).update(
+        is_vouched_for=True, password=make_password(None)
+    ):
+        return False
+    user.refresh_from_db()
+    for member in user.memberships.select_related("team"):
+        record(member.team, "account.reset", email=user.email, tokens_revoked=member.tokens.all().delete()[0])
+        withdraw_invitations_of(member)
+    return True
 
 
 @transaction.atomic
@@ -57,18 +127,12 @@ def revoke_api_token(token: ApiToken) -> None:
     token.delete()
 
 
+@transaction.atomic
 def create_sign_in_token(member: Membership) -> str:
+    """For the command line only: the link opens every team that the person is in."""
     token = tokens.new_token()
     SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
     SignInLink.objects.create(member=member, digest=tokens.digest(token), expires_at=timezone.now() + SIGN_IN_LINK_LIFE)
+    for each in member.user.memberships.select_related("team"):
+        record(each.team, "account.link_created", email=member.user.email)
     return token
-
-
-@transaction.atomic
-def redeem_sign_in_token(token: str) -> Membership | None:
-    links = SignInLink.objects.filter(digest=tokens.digest(token), expires_at__gt=timezone.now())
-    link = links.first()
-    if link is None or links.delete()[0] != 1:
-        return None
-    audit(link.member, "signed_in")
-    return link.member

@@ -3,6 +3,7 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
@@ -21,6 +22,8 @@ class Role(models.TextChoices):
 class User(AbstractBaseUser):
     email = models.EmailField(unique=True)
     name = models.CharField(max_length=150)
+    # False for an account that an invitation made: only one team's owner says that the address is this person's.
+    is_vouched_for = models.BooleanField(default=True)
 
     objects = BaseUserManager["User"]()
 
@@ -83,6 +86,10 @@ class Membership(models.Model):
         return self.is_at_least(Role.ADMIN)
 
     @property
+    def is_owner(self) -> bool:
+        return self.role == Role.OWNER
+
+    @property
     def is_operator(self) -> bool:
         """Whether this is the person whose machine it is, and who may therefore name its paths and addresses."""
         return settings.ONE_MACHINE and self.role == Role.OWNER and self.user == User.objects.earliest("id")
@@ -99,6 +106,26 @@ class SignInLink(models.Model):
     member = models.ForeignKey(Membership, models.CASCADE)
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+
+
+class Invitation(models.Model):
+    """Deleted when it is accepted or withdrawn. The audit log keeps its history."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="invitations")
+    email = models.EmailField()
+    role = models.CharField(max_length=10, choices=Role)
+    invited_by = models.ForeignKey(Membership, models.CASCADE, related_name="invitations")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "email"], name="one_invitation_per_address")]
+
+
+class SignInCounter(models.Model):
+    slot = models.CharField(max_length=20, primary_key=True)
+    attempts = models.PositiveIntegerField(default=0)
+    resets_at = models.DateTimeField(db_index=True)
 
 
 class Notice(models.Model):
@@ -120,12 +147,22 @@ class Notice(models.Model):
         constraints = [models.UniqueConstraint(fields=["member", "topic"], name="one_notice_per_topic")]
 
 
+class Via(models.TextChoices):
+    PAGE = "page", "in a page"
+    API = "api", "through the API"
+    COMMAND_LINE = "command_line", "from the command line"
+    SYSTEM = "system", "by Shiftboss itself"
+
+
 class AuditEntry(models.Model):
-    team = models.ForeignKey(Team, models.CASCADE)
-    actor = models.ForeignKey(User, models.PROTECT)
+    """Triggers refuse to change or delete one. On SQLite, a migration that rebuilds this table must add them again."""
+
+    team = models.ForeignKey(Team, models.PROTECT)
+    actor = models.ForeignKey(User, models.PROTECT, null=True)
+    via = models.CharField(max_length=20, choices=Via, default=Via.SYSTEM)
     action = models.CharField(max_length=50)
-    details = models.JSONField(default=dict)
+    details = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
     at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        indexes = [models.Index(fields=["team", "action"])]
+        indexes = [models.Index(fields=["team", "action"]), models.Index(fields=["team", "at"])]

@@ -1,13 +1,21 @@
 from django.urls import path
 
-from controlplane.teams import pages
+from controlplane.teams.pages import audit, signing_in, team
 
 urlpatterns = [
-    path("notices/<int:notice_id>/dismiss", pages.dismiss_notice, name="dismiss-notice"),
-    path("team", pages.team, name="team"),
-    path("team/switch", pages.switch_team, name="switch-team"),
-    path("team/tokens/<int:token_id>/revoke", pages.revoke_token, name="revoke-token"),
-    path("sign-in", pages.sign_in_help, name="sign-in-help"),
-    path("sign-in/<str:token>", pages.sign_in, name="sign-in"),
-    path("sign-out", pages.sign_out, name="sign-out"),
+    path("notices/<int:notice_id>/dismiss", team.dismiss_notice, name="dismiss-notice"),
+    path("team", team.team, name="team"),
+    path("team/switch", team.switch_team, name="switch-team"),
+    path("team/tokens/<int:token_id>/revoke", team.revoke_token, name="revoke-token"),
+    path("team/invitations", team.invite, name="invite"),
+    path("team/invitations/<int:invitation_id>/withdraw", team.withdraw_invitation, name="withdraw-invitation"),
+    path("team/members/<int:member_id>/role", team.change_role, name="change-role"),
+    path("team/members/<int:member_id>/remove", team.remove_member, name="remove-member"),
+    path("team/password", signing_in.password, name="password"),
+    path("audit", audit.audit, name="audit"),
+    path("audit.csv", audit.audit_csv, name="audit-csv"),
+    path("join/<str:token>", signing_in.join, name="join"),
+    path("sign-in", signing_in.with_password, name="sign-in-help"),
+    path("sign-in/<str:token>", signing_in.with_link, name="sign-in"),
+    path("sign-out", signing_in.sign_out, name="sign-out"),
 ]

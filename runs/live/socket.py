@@ -2,23 +2,24 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
-from django.conf import settings
 
-from controlplane.asgi_io import header
-from controlplane.teams.access import member_for_token
+from controlplane.teams.sockets import members_on
 from runs.events import as_json
 from runs.live.tail import Watcher, tail
-from runs.models import Event, Run
+from runs.models import Event
 from runs.pages.timeline import render_event
 
 logger = logging.getLogger(__name__)
 
 _BATCH = 200
+# How long the socket of a quiet run stays open for someone who has lost access.
+_QUIET_SECONDS = 2
 _CLOSE_FORBIDDEN = 4403
 _CLOSE_SERVER_ERROR = 4500
 
@@ -60,7 +61,8 @@ class RunSocket(AsyncJsonWebsocketConsumer):
                         await self.send_json(event)
                         watcher.cursor = event["seq"]
                     if len(events) < _BATCH:
-                        await watcher.behind.wait()
+                        with suppress(TimeoutError):
+                            await asyncio.wait_for(watcher.behind.wait(), _QUIET_SECONDS)
             await self.close(_CLOSE_FORBIDDEN)
         except OSError:
             pass  # The client left in mid-batch.
@@ -70,16 +72,7 @@ class RunSocket(AsyncJsonWebsocketConsumer):
 
     @database_sync_to_async
     def _may_watch(self) -> bool:
-        scope, run = dict(self.scope), Run.objects.filter(pk=self._watcher.run_id)
-        if authorization := header(scope, "authorization"):
-            member = member_for_token(authorization.partition(" ")[2])
-            return member is not None and run.filter(team=member.team).exists()
-        # A browser sends its cookies from any site's page, and no policy stops that for a websocket.
-        origin = header(scope, "origin")
-        if origin and origin != settings.PUBLIC_URL and urlsplit(origin).netloc != header(scope, "host"):
-            return False
-        user = self.scope["user"]
-        return bool(user and user.is_authenticated and run.filter(team__memberships__user=user.pk).exists())
+        return members_on(dict(self.scope)).filter(team__runs=self._watcher.run_id).exists()
 
     @database_sync_to_async
     def _next_events(self) -> list[dict[str, Any]]:

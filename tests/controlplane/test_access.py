@@ -1,78 +1,153 @@
-"""Generated from the URL map: a route with no entry here fails."""
+"""Generated from the URL map and the websocket routes. A route with no line in RULES fails.
+
+To add a route: give it a line in RULES. If its path has a new kind of id, make one such object in `ids`.
+"""
 
 import re
+from copy import deepcopy
+from types import ModuleType
 
 import pytest
+from channels.routing import URLRouter
 from django.db import transaction
+from django.http import HttpResponse
 from django.test import Client
-from django.urls import URLResolver, get_resolver
+from django.urls import URLResolver, get_resolver, include, path
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_GET
 
 from billing import grants, ledger
-from controlplane.api import api as ninja_api
+from controlplane import asgi
 from controlplane.teams.actions import add_member, create_api_token, create_sign_in_token
-from controlplane.teams.models import Role, SignInLink, Team
+from controlplane.teams.models import Notice, Role, Team
+from controlplane.teams.notices import notify
 from runs.models import Approval, Artifact, Run
 from tests.support.api import content_of
 from tests.support.money import demand, new_token, spend
+from tests.support.people import new_password
+from tests.support.sockets import cookie_of, is_accepted
 
-OPEN = {"healthz", "sign-in", "sign-in/<str:token>", "sign-out"}
-OWN = {"team/tokens/<int:token_id>/revoke", "notices/<int:notice_id>/dismiss"}
+ANYONE = "anyone"  # With no sign-in. Such a route shows nothing of any team.
+HOLDER = "holder"  # Only the person whose object it is. In `ids`, that is the first owner.
 BUDGET = dict.fromkeys(["run_usd", "daily_usd", "monthly_usd", "concurrent_runs", "run_minutes"], 1) | {
     "time_zone": "UTC"
 }
 TURNS = dict.fromkeys(["plan", "implement", "review", "test", "lint", "answer"], 1)
 PRICE = {"model": "m", "input": 1, "output": 1}
-# Route: the least role that may change something there, and a valid body. Any member may read.
-WRITES = {
-    "POST ": ("member", {"task": "x", "repositories": "{repository_id}"}),
-    "POST runs/<int:run_id>/cancel": ("member", {}),
-    "POST runs/<int:run_id>/retry": ("member", {}),
-    "POST runs/<int:run_id>/messages": ("member", {"text": "x"}),
-    "POST approvals/<int:approval_id>/decide": ("member", {"decision": "approved"}),
-    "POST repositories": ("admin", {"url": "acme/web"}),
-    "POST repositories/<int:repository_id>": ("admin", {"test_command": "x"}),
-    "POST repositories/<int:repository_id>/check": ("member", {}),
-    "POST repositories/<int:repository_id>/remove": ("admin", {}),
-    "POST keys": ("admin", {"secret": "x"}),
-    "POST keys/<int:key_id>/remove": ("admin", {}),
-    "POST budget": ("admin", BUDGET | TURNS),
-    "POST budget/raise": ("admin", {"cap": "daily_cap", "usd": "99"}),
-    "POST budget/pause": ("admin", {}),
-    "POST prices": ("admin", PRICE),
-    "POST prices/<int:price_id>/remove": ("admin", {}),
-    "POST api/v1/prices": ("admin", PRICE),
-    "DELETE api/v1/prices/<int:price_id>": ("admin", {}),
-    "POST team": ("viewer", {"name": "x"}),
-    "POST team/switch": ("viewer", {"team": "1"}),
-    "POST api/v1/credentials": ("admin", {"provider": "anthropic", "secret": "x"}),
-    "DELETE api/v1/credentials/<int:key_id>": ("admin", {}),
-    "PATCH api/v1/budget": ("admin", BUDGET),
-    "POST api/v1/repositories": ("admin", {"url": "acme/web"}),
-    "PATCH api/v1/repositories/<int:repository_id>": ("admin", {}),
-    "DELETE api/v1/repositories/<int:repository_id>": ("admin", {}),
-    "POST api/v1/repositories/<int:repository_id>/check": ("member", {}),
-    "POST api/v1/runs": ("member", {"task": "x"}),
-    "POST api/v1/runs/<int:run_id>/cancel": ("member", {}),
-    "POST api/v1/runs/<int:run_id>/retry": ("member", {}),
-    "POST api/v1/runs/<int:run_id>/messages": ("member", {"text": "x"}),
-    "POST api/v1/approvals/<int:approval_id>/approve": ("member", {}),
-    "POST api/v1/approvals/<int:approval_id>/reject": ("member", {}),
+INVITATION = {"email": "new@example.com", "role": "member"}
+
+# "METHOD /path": the least role, or that and a valid body. Names in braces come from `ids`. ANY is every method.
+RULES = {
+    # Open
+    "ANY /healthz": ANYONE,
+    "ANY /api/v1/": ANYONE,
+    "ANY /api/v1/openapi.json": ANYONE,
+    "GET /sign-in": ANYONE,
+    "POST /sign-in": ANYONE,
+    "GET /sign-in/{token}": ANYONE,
+    "GET /join/{token}": ANYONE,
+    "POST /join/{token}": ANYONE,
+    "POST /sign-out": ANYONE,
+    # Runs
+    "GET /": "viewer",
+    "POST /": ("member", {"task": "x", "repositories": "{repository_id}"}),
+    "GET /runs/{run_id}": "viewer",
+    "GET /runs/{run_id}/state": "viewer",
+    "GET /runs/{run_id}/changes": "viewer",
+    "GET /runs/{run_id}/report": "viewer",
+    "GET /runs/{run_id}/cost": "viewer",
+    "GET /runs/{run_id}/artifacts/{artifact_id}": "viewer",
+    "POST /runs/{run_id}/cancel": "member",
+    "POST /runs/{run_id}/retry": "member",
+    "POST /runs/{run_id}/messages": ("member", {"text": "x"}),
+    "SOCKET /ws/runs/{run_id}": "viewer",
+    "GET /api/v1/runs": "viewer",
+    "POST /api/v1/runs": ("member", {"task": "x"}),
+    "GET /api/v1/runs/{run_id}": "viewer",
+    "GET /api/v1/runs/{run_id}/events": "viewer",
+    "GET /api/v1/runs/{run_id}/artifacts": "viewer",
+    "POST /api/v1/runs/{run_id}/cancel": "member",
+    "POST /api/v1/runs/{run_id}/retry": "member",
+    "POST /api/v1/runs/{run_id}/messages": ("member", {"text": "x"}),
+    # Approvals
+    "GET /approvals": "viewer",
+    "POST /approvals/{approval_id}/decide": ("member", {"decision": "approved"}),
+    "GET /api/v1/approvals": "viewer",
+    "POST /api/v1/approvals/{approval_id}/approve": "member",
+    "POST /api/v1/approvals/{approval_id}/reject": "member",
+    # Repositories
+    "GET /repositories": "viewer",
+    "POST /repositories": ("admin", {"url": "acme/web"}),
+    "GET /repositories/{repository_id}": "viewer",
+    "POST /repositories/{repository_id}": ("admin", {"test_command": "x"}),
+    "GET /repositories/{repository_id}/check": "viewer",
+    "POST /repositories/{repository_id}/check": "member",
+    "POST /repositories/{repository_id}/remove": "admin",
+    "GET /api/v1/repositories": "viewer",
+    "POST /api/v1/repositories": ("admin", {"url": "acme/web"}),
+    "GET /api/v1/repositories/{repository_id}": "viewer",
+    "PATCH /api/v1/repositories/{repository_id}": "admin",
+    "DELETE /api/v1/repositories/{repository_id}": "admin",
+    "GET /api/v1/repositories/{repository_id}/check": "viewer",
+    "POST /api/v1/repositories/{repository_id}/check": "member",
+    # Keys
+    "GET /keys": "viewer",
+    "POST /keys": ("admin", {"secret": "x"}),
+    "POST /keys/{key_id}/remove": "admin",
+    "GET /api/v1/credentials": "viewer",
+    "POST /api/v1/credentials": ("admin", {"provider": "anthropic", "secret": "x"}),
+    "DELETE /api/v1/credentials/{key_id}": "admin",
+    # Money
+    "GET /estimate": "viewer",
+    "GET /usage": "viewer",
+    "GET /usage.csv": "viewer",
+    "GET /budget": "viewer",
+    "POST /budget": ("admin", BUDGET | TURNS),
+    "POST /budget/raise": ("admin", {"cap": "daily_cap", "usd": "99"}),
+    "POST /budget/pause": "admin",
+    "GET /prices": "viewer",
+    "POST /prices": ("admin", PRICE),
+    "POST /prices/{price_id}/remove": "admin",
+    "GET /api/v1/estimate": "viewer",
+    "GET /api/v1/usage": "viewer",
+    "GET /api/v1/usage.csv": "viewer",
+    "GET /api/v1/holds": "viewer",
+    "GET /api/v1/ledger": "viewer",
+    "GET /api/v1/budget": "viewer",
+    "PATCH /api/v1/budget": ("admin", BUDGET),
+    "GET /api/v1/prices": "viewer",
+    "POST /api/v1/prices": ("admin", PRICE),
+    "DELETE /api/v1/prices/{price_id}": "admin",
+    # People
+    "GET /sidebar": "viewer",
+    "POST /notices/{notice_id}/dismiss": HOLDER,
+    "GET /team": "viewer",
+    "POST /team": ("viewer", {"name": "x"}),
+    "POST /team/switch": ("viewer", {"team": "{team_id}"}),
+    "POST /team/tokens/{token_id}/revoke": HOLDER,
+    "GET /team/password": "viewer",
+    "POST /team/password": ("viewer", new_password()),
+    "GET /team/invitations": "viewer",
+    "POST /team/invitations": ("owner", INVITATION),
+    "POST /team/invitations/{invitation_id}/withdraw": "owner",
+    "POST /team/members/{member_id}/role": ("owner", {"role": "admin"}),
+    "POST /team/members/{member_id}/remove": "owner",
+    "GET /audit": "admin",
+    "GET /audit.csv": "admin",
+    "GET /api/v1/members": "viewer",
+    "PATCH /api/v1/members/{member_id}": ("owner", {"role": "admin"}),
+    "DELETE /api/v1/members/{member_id}": "owner",
+    "GET /api/v1/invitations": "owner",
+    "POST /api/v1/invitations": ("owner", INVITATION),
+    "DELETE /api/v1/invitations/{invitation_id}": "owner",
+    "GET /api/v1/audit": "admin",
+    "GET /api/v1/audit.csv": "admin",
 }
-
-
-def routes():
-    included = [
-        each.url_patterns if isinstance(each, URLResolver) else [each]
-        for each in get_resolver().url_patterns
-        if str(each.pattern) != "api/v1/"
-    ]
-    pages = [str(each.pattern) for patterns in included for each in patterns]
-    api = [re.sub(r"{(\w+)}", r"<int:\1>", path[1:]) for path in ninja_api.get_openapi_schema()["paths"]]
-    return [route for route in pages + api if route not in OPEN | OWN]
 
 
 @pytest.fixture
 def ids(api, owner, twin, remote):
+    """One of each object that a path can name. Put "canary" in its text: no outsider may see that word."""
     ids = {"key_id": api.add_key(twin)["id"], "repository_id": api.add(remote), "run_id": api.start("A canary task")}
     api.post(f"/repositories/{ids['repository_id']}/check")
     run = Run.objects.get()
@@ -82,87 +157,212 @@ def ids(api, owner, twin, remote):
     token = new_token(owner, account=run.account, repositories=["calc"])
     spend(token, 1, "canary")
     ledger.reserve(grants.find(token), demand(1, model="canary"))
-    return ids
+    ids["member_id"] = add_member(owner.team, "canary@example.com", Role.MEMBER).pk
+    ids["invitation_id"] = api.post("/invitations", email="canary-guest@example.com")["id"]
+    notify([owner], "canary", Notice.Level.WARNING, "A canary notice", "/")
+    ids |= {"notice_id": owner.notices.get(topic="canary").pk, "token_id": owner.tokens.earliest("id").pk}
+    return ids | {"team_id": owner.team_id, "token": "no-such-token"}
 
 
-def signed_in(member):
-    client = Client(headers={"Authorization": f"Bearer {create_api_token(member, 'tests')}"})
-    client.force_login(member.user)
-    return client
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
 
 
-def visit(client, method, route, ids):
-    body = WRITES.get(f"{method} {route}", (None, {}))[1]
-    body = {name: value.format(**ids) if isinstance(value, str) else value for name, value in body.items()}
-    path = "/" + re.sub(r"<int:(\w+)>", lambda found: str(ids[found[1]]), route)
-    as_json = {"content_type": "application/json"} if route.startswith("api/") and method != "GET" else {}
-    with transaction.atomic():
-        response = getattr(client, method.lower())(path, body, **as_json)
-        transaction.set_rollback(True)
-    return response
+class Visitor:
+    """Shows the API a token and everything else a session. Nothing that a visit changes is kept."""
+
+    def __init__(self, member=None):
+        client = Client()
+        if member:
+            client.get(f"/sign-in/{create_sign_in_token(member)}")
+        self.cookies = client.cookies
+        self.session = {"cookie": cookie_of(client)}
+        self.token = {"authorization": f"Bearer {create_api_token(member, 'tests')}"} if member else {}
+
+    def visit(self, name, ids, *, token=None, cookies=None, **options):
+        method, route = name.split()
+        is_api = route.startswith("/api/")
+        client = Client(headers=self.token if (is_api if token is None else token) else {}, **options)
+        if not is_api if cookies is None else cookies:
+            client.cookies = deepcopy(self.cookies)
+        body = {key: value.format(**ids) if isinstance(value, str) else value for key, value in rule(name)[1].items()}
+        as_json = {"content_type": "application/json"} if is_api and method != "GET" else {}
+        with transaction.atomic():
+            response = getattr(client, method.lower())(route.format(**ids), body, **as_json)
+            response.body = content_of(response)
+            transaction.set_rollback(True)
+        return response
 
 
-def test_every_route_admits_exactly_the_roles_that_it_should(ids, owner, join):
-    clients = {role: signed_in(join(role)) for role in Role.values}
-    outsider, stranger = signed_in(join("owner", Team.objects.create(name="Others"))), Client()
-    tried = set()
+@pytest.fixture
+def visitors(owner, join):
+    return {
+        **{role: Visitor(join(role)) for role in Role.values},
+        HOLDER: Visitor(owner),
+        "outsider": Visitor(join("owner", Team.objects.create(name="Others"))),
+        "stranger": Visitor(),
+    }
 
-    for route in routes():
-        for method in ("GET", "POST", "PATCH", "DELETE"):
-            if visit(clients["owner"], method, route, ids).status_code == 405:
-                continue
-            name = f"{method} {route}"
-            tried.add(name)
-            least = "viewer" if method == "GET" else WRITES[name][0]
-            for role, client in clients.items():
-                status = visit(client, method, route, ids).status_code
-                allowed = Role.values.index(role) >= Role.values.index(least)
-                assert status in ((200, 201, 202, 204, 302, 409) if allowed else (403,)), (name, role, status)
 
-            turned_away = visit(stranger, method, route, ids)
-            assert turned_away.status_code == 401 or turned_away.url == "/sign-in", name
-            foreign = visit(outsider, method, route, ids)
-            assert foreign.status_code == 404 or "<" not in route, name
-            assert not re.search(b"canary|calc", content_of(foreign)), name
+def rule(name):
+    found = RULES.get(name) or RULES.get(f"ANY {name.split()[1]}")
+    return found if isinstance(found, tuple) else (found, {})
 
-    assert tried >= WRITES.keys()
+
+def paths(patterns, prefix="/"):
+    for each in patterns:
+        route = prefix + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", str(each.pattern))
+        if isinstance(each, URLResolver):
+            yield from paths(each.url_patterns, route)
+        elif isinstance(each.callback, URLRouter):
+            yield from paths(each.callback.routes, route)
+        else:
+            yield route
+
+
+def requests(visitors, ids):
+    """Each method of each route that answers an owner with anything but 405."""
+    names = [f"{method} {route}" for route in dict.fromkeys(paths(get_resolver().url_patterns)) for method in METHODS]
+    return [name for name in names if visitors[HOLDER].visit(name, ids).status_code != 405]
+
+
+def sockets():
+    return [f"SOCKET {route}" for route in paths(asgi.sockets)]
+
+
+def without_a_rule(names):
+    return [name for name in names if rule(name)[0] is None]
+
+
+def is_admitted(who, least):
+    if who in ("outsider", "stranger"):
+        return False
+    return who == HOLDER or (least != HOLDER and Role.values.index(who) >= Role.values.index(least))
+
+
+def outcome(response):
+    if response.status_code == 401 or response.get("Location") == "/sign-in":
+        return "signed out"
+    return "admitted" if response.status_code in (200, 201, 202, 204, 302, 409) else response.status_code
+
+
+def expected(who, name):
+    least = rule(name)[0]
+    if who == "stranger":
+        return "signed out"
+    if who == "outsider":  # An owner, of a team that has none of these objects.
+        return 404 if "{" in name else None
+    return "admitted" if is_admitted(who, least) else 404 if least == HOLDER else 403
+
+
+def breaches(names, visitors, ids):
+    for name in names:
+        for who, visitor in visitors.items():
+            response = visitor.visit(name, ids)
+            if rule(name)[0] != ANYONE and expected(who, name) not in (None, outcome(response)):
+                yield f"{name}: {who} got {outcome(response)}, not {expected(who, name)}"
+            if who in ("outsider", "stranger") and re.search(b"canary|calc", response.body):
+                yield f"{name}: {who} saw the team's data"
+            if response.get("Content-Security-Policy") != POLICY:
+                yield f"{name}: {who} got no content security policy"
+
+
+def forgeable(names, visitors, ids):
+    unsafe = [name for name in names if not name.startswith("GET ") and not name.split()[1].startswith("/api/")]
+    responses = {name: visitors[HOLDER].visit(name, ids, enforce_csrf_checks=True) for name in unsafe}
+    return [name for name, sent in responses.items() if sent.status_code != 403 or b"has expired" not in sent.body]
+
+
+def test_every_route_has_a_rule_and_every_rule_a_route(visitors, ids):
+    names = requests(visitors, ids) + sockets()
+
+    assert without_a_rule(names) == []
+    assert [name for name in RULES if name.replace("ANY ", "GET ") not in names] == []
+
+
+def test_every_page_and_api_route_admits_exactly_whom_its_rule_names(visitors, ids):
+    assert list(breaches(requests(visitors, ids), visitors, ids)) == []
+
+
+def test_every_page_refuses_a_change_without_a_csrf_token(visitors, ids):
+    assert forgeable(requests(visitors, ids), visitors, ids) == []
+
+
+def test_the_api_takes_no_cookie_and_pages_take_no_token(visitors, ids):
+    for name in requests(visitors, ids):
+        if rule(name)[0] != ANYONE:
+            is_api = " /api/" in name
+            assert outcome(visitors[HOLDER].visit(name, ids, token=not is_api, cookies=is_api)) == "signed out", name
+
+
+def test_every_socket_admits_exactly_whom_its_rule_names(visitors, ids):
+    for name in sockets():
+        address = name.split()[1].format(**ids)
+        for who, visitor in visitors.items():
+            wanted = is_admitted(who, rule(name)[0]) or (who == "outsider" and "{" not in name)
+            assert is_accepted(address, **visitor.session, origin="http://testserver") == wanted, (name, who)
+            assert is_accepted(address, **visitor.token) == wanted, (name, who)
+
+
+@pytest.mark.parametrize(
+    ("public_url", "hosts", "own", "others"),
+    [
+        ("", ["testserver"], "http://testserver", ["http://testserver:81", "https://testserver"]),
+        (
+            "https://boss.example",
+            ["boss.example", "testserver"],
+            "https://boss.example",
+            ["http://boss.example", "https://boss.example:8443", "https://boss.example.other.example"],
+        ),
+        # A proxy may drop the port from the Host header.
+        ("https://boss.example:8443", ["boss.example"], "https://boss.example:8443", ["https://boss.example"]),
+    ],
+)
+def test_every_socket_refuses_a_page_of_another_origin(owner, ids, settings, public_url, hosts, own, others):
+    session = Visitor(owner).session
+    settings.PUBLIC_URL, settings.ALLOWED_HOSTS = public_url, hosts
+
+    for name in sockets():
+        address = name.split()[1].format(**ids)
+        for host in hosts:
+            origins = [own, *others, "https://other.example", "null", "http://["]
+            assert [each for each in origins if is_accepted(address, **session, host=host, origin=each)] == [own], name
+        for scheme in ("http", "https"):
+            assert not is_accepted(address, **session, host="other.example", origin=f"{scheme}://other.example"), name
+
+
+@pytest.mark.parametrize("address", ["/static/css/base.css", "/static/logo.svg", "/nowhere", "/api/v1/nowhere"])
+@pytest.mark.parametrize("host", ["testserver", "other.example"])
+def test_what_is_outside_the_url_map_carries_the_policy_too(address, host):
+    assert Client().get(address, headers={"Host": host})["Content-Security-Policy"] == POLICY
+
+
+def test_these_checks_catch_a_route_that_was_added_carelessly(visitors, ids, settings, monkeypatch):
+    def careless(request):
+        return HttpResponse("canary")
+
+    inner = [path("read", require_GET(careless)), path("write", csrf_exempt(careless))]
+    settings.ROOT_URLCONF = urls = ModuleType("careless_urls")
+    urls.urlpatterns = [path("a/", include([path("b/", include(inner))])), path("", include("controlplane.urls"))]
+    monkeypatch.setattr(asgi, "sockets", [*asgi.sockets, path("ws/", URLRouter([path("new", careless)]))])
+    names = [name for name in requests(visitors, ids) if " /a/" in name]
+
+    assert without_a_rule(names + sockets()) == [
+        "GET /a/b/read",
+        *(f"{method} /a/b/write" for method in METHODS),
+        "SOCKET /ws/new",
+    ]
+    assert "POST /a/b/write" in forgeable(names, visitors, ids)
+    monkeypatch.setitem(RULES, "GET /a/b/read", "member")
+    assert set(breaches(["GET /a/b/read"], visitors, ids)) == {
+        "GET /a/b/read: viewer got admitted, not 403",
+        "GET /a/b/read: outsider saw the team's data",
+        "GET /a/b/read: stranger got admitted, not signed out",
+        "GET /a/b/read: stranger saw the team's data",
+    }
 
 
 def test_another_teams_repository_cannot_be_named_in_a_run(ids, api_of, join):
     outsider = api_of(join("owner", Team.objects.create(name="Others")))
 
     outsider.post("/runs", task="x", repositories=[ids["repository_id"]], expect=422)
-
-
-def test_a_token_is_revoked_only_by_its_owner_and_then_stops_working(api, owner, join):
-    path = f"/team/tokens/{owner.tokens.get().pk}/revoke"
-    assert signed_in(join("admin")).post(path).status_code == 404
-
-    signed_in(owner).post(path)
-
-    api.get("/runs", expect=401)
-
-
-def test_adding_someone_again_changes_only_what_is_given(owner, join):
-    email = join("viewer").user.email
-
-    renamed = add_member(owner.team, f" {email.upper()} ", None, "Vee")
-
-    assert (renamed.role, renamed.user.name, owner.team.memberships.count()) == ("viewer", "Vee", 2)
-
-
-def test_a_sign_in_link_works_once_and_not_after_it_expires(owner):
-    once, late = (f"/sign-in/{create_sign_in_token(owner)}" for _ in range(2))
-
-    assert Client().get(once, follow=True).redirect_chain == [("/", 302)]
-    assert Client().get(once).status_code == 403
-    SignInLink.objects.update(expires_at=owner.team.created_at)
-    assert Client().get(late).status_code == 403
-
-
-def test_a_page_refuses_a_post_from_another_site_and_the_api_refuses_cookies(owner):
-    client = Client(enforce_csrf_checks=True)
-    client.force_login(owner.user)
-
-    assert client.post("/keys", {"secret": "x"}).status_code == 403
-    assert client.get("/api/v1/runs").status_code == 401
