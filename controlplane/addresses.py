@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from django.conf import settings
 
@@ -27,6 +27,11 @@ def resolve(host: str, port: int) -> list[str]:
     addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
     check_resolved(host, addresses)
     return addresses
+
+
+def targets(host: str, port: int) -> list[str]:
+    """Like `resolve`, but a name that the operator lists stands for itself: perhaps only a proxy can resolve it."""
+    return [host] if _is_listed_name(host) else resolve(host, port)
 
 
 def check_resolved(host: str, addresses: Iterable[str]) -> None:
@@ -56,11 +61,16 @@ def _is_public(address: IPv4Address | IPv6Address) -> bool:
 
 
 def _is_listed(host: str, address: IPv4Address | IPv6Address) -> bool:
-    for entry in settings.PRIVATE_ADDRESSES:
-        try:
-            if address in ip_network(entry, strict=False):
-                return True
-        except ValueError:
-            if fnmatchcase(host.lower().rstrip("."), entry.lower()):
-                return True
-    return False
+    networks = filter(None, map(_network, settings.PRIVATE_ADDRESSES))
+    return _is_listed_name(host) or any(address in network for network in networks)
+
+
+def _is_listed_name(host: str) -> bool:
+    names = (entry for entry in settings.PRIVATE_ADDRESSES if _network(entry) is None)
+    return any(fnmatchcase(host.lower().rstrip("."), name.lower().rstrip(".")) for name in names)
+
+
+def _network(entry: str) -> IPv4Network | IPv6Network | None:
+    with suppress(ValueError):
+        return ip_network(entry, strict=False)
+    return None

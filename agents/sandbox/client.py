@@ -2,25 +2,31 @@
 
 import base64
 import json
+import shutil
+import signal
 import socket
 import subprocess
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import psutil
 
 from agents.sandbox import launch
-from agents.sandbox.egress import EgressProxy, HostRuling
+from agents.sandbox.egress import EgressProxy
 from agents.sandbox.launch import SandboxSpec
+from agents.sandbox.limits import MB, hit_file_limit
+from agents.sandbox.network import HostRuling
+from agents.sandbox.watchdog import Watchdog
 from agents.text import printable
 
 _CHUNK_BYTES = 4_000_000
 _MAX_REPLY_BYTES = 4 * _CHUNK_BYTES
 _GRACE_SECONDS = 30
+_NEARLY_FULL_DISK_MB = 1000
 
 
 class SandboxDied(Exception):
@@ -37,7 +43,27 @@ class CommandResult:
     output: str
     timed_out: bool
     seconds: float
+    # Hosts that nobody has allowed, as `host`, or `host:port` for other ports than 80 and 443.
     refused_hosts: list[str]
+    # Hosts that the address rule refused, which no approval can change.
+    private_hosts: list[str] = field(default_factory=list)
+    # Why hosts that are allowed were not reached, in sentences.
+    network_problems: list[str] = field(default_factory=list)
+    # The limit on memory, processes or files that was hit, in a sentence that names its setting.
+    limit: str = ""
+
+
+@dataclass
+class _Running:
+    process: subprocess.Popen[bytes]
+    channel: socket.socket
+    proxy: EgressProxy
+    has_begun: bool = False
+    watchdog: Watchdog | None = None
+
+    @property
+    def tripped(self) -> str:
+        return self.watchdog.tripped if self.watchdog else ""
 
 
 class Sandbox:
@@ -49,7 +75,8 @@ class Sandbox:
         self.tool_folders: list[str] = []
         self.host_ruling: HostRuling = lambda host, port: None
         self._read_only = False
-        self._running: tuple[subprocess.Popen[bytes], socket.socket, EgressProxy] | None = None
+        self._running: _Running | None = None
+        self._untold_limit = ""
         self._closed = False
         self._lock = threading.Lock()
         self._pid_file = spec.folder / "sandbox.pid"
@@ -63,21 +90,39 @@ class Sandbox:
         limit_bytes: int = 30_000,
     ) -> CommandResult:
         started = time.monotonic()
-        reply = self._request(
-            timeout_seconds + _GRACE_SECONDS,
-            operation="run",
-            command=command,
-            env={"PATH": self.path(self.tool_folders), **(env or {})},
-            timeout_seconds=timeout_seconds,
-            limit_bytes=limit_bytes,
-        )
+        running = self._ready()
+        earlier, self._untold_limit = self._untold_limit, ""
+        try:
+            reply = self._exchange(
+                running,
+                timeout_seconds + _GRACE_SECONDS,
+                operation="run",
+                command=command,
+                env={"PATH": self.path(self.tool_folders), **(env or {})},
+                timeout_seconds=timeout_seconds,
+                limit_bytes=limit_bytes,
+            )
+        except SandboxDied:
+            # The code inside can stall the program that keeps its time, but not the host's own clock.
+            timed_out = time.monotonic() - started > timeout_seconds + _GRACE_SECONDS
+            if not (running.tripped or timed_out):
+                raise
+            reply = {"exit_code": -signal.SIGKILL.value, "output": "", "timed_out": timed_out}
+        refusals = running.proxy.take_refusals()
         return CommandResult(
             exit_code=reply["exit_code"],
             output=printable(reply["output"]),
             timed_out=reply["timed_out"],
             seconds=time.monotonic() - started,
-            refused_hosts=[printable(host) for host in self._start()[2].take_refused()],
+            refused_hosts=sorted(refusals.unknown_hosts),
+            private_hosts=sorted(refusals.private_hosts),
+            network_problems=sorted(map(printable, refusals.problems)),
+            limit=self._limit_hit(running, reply["exit_code"], reply["output"]) or earlier,
         )
+
+    def is_watched(self) -> bool:
+        """Whether this host lets the watchdog see the sandbox's memory and processes."""
+        return self._ready().watchdog is not None
 
     def path(self, first: list[str]) -> str:
         return ":".join([*first, launch.environment(self.spec)["PATH"]])
@@ -107,15 +152,17 @@ class Sandbox:
     def stop(self) -> None:
         """Ends every process inside. The workspace and HOME stay."""
         with self._lock:
-            if self._running:
-                process, channel, proxy = self._running
+            if running := self._running:
                 self._running = None
-                _kill_tree(process.pid)
-                process.wait()
+                if running.watchdog:
+                    running.watchdog.close()
+                _kill_tree(running.process.pid)
+                running.process.wait()
                 with suppress(OSError):
-                    channel.shutdown(socket.SHUT_RDWR)
-                channel.close()
-                proxy.close()
+                    running.channel.shutdown(socket.SHUT_RDWR)
+                running.channel.close()
+                running.proxy.close()
+                self.spec.egress_socket.unlink(missing_ok=True)
 
     def close(self) -> None:
         self._closed = True
@@ -129,14 +176,49 @@ class Sandbox:
             if abs(psutil.Process(pid).create_time() - born) < 2:
                 _kill_tree(pid)
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket, EgressProxy]:
+    def _limit_hit(self, running: _Running, exit_code: int, output: str) -> str:
+        """Where memory or processes ran out, the next command gets a new sandbox."""
+        if running.watchdog:
+            running.watchdog.check()  # For what the command left in the background just now.
+        limit = running.tripped
+        if not limit and running.watchdog:
+            # Many programs remove their temporary files as they fail.
+            said_so = exit_code and "no space left on device" in output.lower()
+            if running.watchdog.is_scratch_full() or (said_so and not self._is_disk_nearly_full()):
+                limit = self.spec.limits.out_of_scratch()
+        if limit:
+            self.stop()
+            return limit
+        return self.spec.limits.file_too_large() if hit_file_limit(exit_code, output) else ""
+
+    def _is_disk_nearly_full(self) -> bool:
+        return shutil.disk_usage(self.spec.folder).free < _NEARLY_FULL_DISK_MB * MB
+
+    def _ready(self) -> _Running:
+        spec, running = self.spec, self._start()
+        if running.tripped:
+            self._untold_limit = f"This happened in the background, before the command: {running.tripped}"
+            self.stop()
+            running = self._start()
+        if not running.has_begun:
+            begin = {"rlimits": spec.limits.rlimits(isolated=spec.isolated), "forwarded": spec.forwarded}
+            self._exchange(running, _GRACE_SECONDS, operation="begin", isolated=spec.isolated, **begin)
+            running.has_begun = True
+            with self._lock, suppress(OSError, psutil.Error):
+                if spec.isolated and self._running is running:
+                    running.watchdog = Watchdog(running.process.pid, spec.limits, spec.memory_folders)
+        return running
+
+    def _start(self) -> _Running:
         with self._lock:
             if self._closed:
                 raise SandboxClosed
             if self._running is None:
                 self.spec.workspace.mkdir(parents=True, exist_ok=True)
                 self.spec.home.mkdir(exist_ok=True)
-                proxy = EgressProxy(self.spec.egress_socket, self.spec.allow_list, lambda *to: self.host_ruling(*to))
+                self.spec.egress_socket.unlink(missing_ok=True)
+                listener = socket.create_server(str(self.spec.egress_socket), family=socket.AF_UNIX)
+                proxy = EgressProxy(listener, self.spec.network, lambda *to: self.host_ruling(*to))
                 ours, theirs = socket.socketpair()
                 with theirs:
                     process = subprocess.Popen(
@@ -148,12 +230,15 @@ class Sandbox:
                         stderr=theirs.fileno(),
                         start_new_session=True,
                     )
-                self._running = process, ours, proxy
+                self._running = _Running(process, ours, proxy)
                 self._pid_file.write_text(json.dumps([process.pid, psutil.Process(process.pid).create_time()]))
             return self._running
 
     def _request(self, wait_seconds: float, /, **request: object) -> dict[str, Any]:
-        channel, line = self._start()[1], b""
+        return self._exchange(self._ready(), wait_seconds, **request)
+
+    def _exchange(self, running: _Running, wait_seconds: float, /, **request: object) -> dict[str, Any]:
+        channel, line = running.channel, b""
         try:
             channel.settimeout(wait_seconds)
             channel.sendall(json.dumps(request).encode() + b"\n")

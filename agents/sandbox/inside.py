@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import json
 import os
+import resource
 import selectors
 import signal
 import socket
@@ -21,6 +22,8 @@ from typing import IO, Any
 
 CHUNK_BYTES = 65536
 PR_SET_DUMPABLE = 4
+PROXY_PORT = 3128
+PROXY_SOCKET = "/run/shiftboss/egress"
 
 
 class Output:
@@ -110,25 +113,66 @@ def write(path: str, content: str) -> Any:
     return {}
 
 
-def bridge(listener: socket.socket, socket_path: str) -> None:
+def begin(rlimits: dict[str, int], isolated: bool, forwarded: dict[str, int]) -> Any:
+    """The first request, before any command has run."""
+    for name, wanted in rlimits.items():
+        kind = getattr(resource, name)
+        hard = resource.getrlimit(kind)[1]
+        limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(kind, (limit, limit))
+        if isolated:  # bubblewrap's init runs as this user too, and could be made to act for a command.
+            with contextlib.suppress(PermissionError):
+                resource.prlimit(1, kind, (limit, limit))
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # If the host runs out of memory, the kernel picks from here first.
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        # Commands run as this same user; this keeps them from tracing it and forging its replies.
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)
+    if isolated:
+        in_background(bridge, socket.create_server(("127.0.0.1", PROXY_PORT)), "")
+        for address, port in forwarded.items():
+            with contextlib.suppress(OSError):
+                in_background(bridge, socket.create_server(("127.0.0.1", port)), address)
+    return {}
+
+
+def bridge(listener: socket.socket, tunnel_to: str) -> None:
     """Package managers want their proxy on a TCP port, and only a unix socket leads out."""
     while True:
-        in_background(join, listener.accept()[0], socket_path)
+        in_background(join, listener.accept()[0], tunnel_to)
 
 
-def join(client: socket.socket, socket_path: str) -> None:
+def join(client: socket.socket, tunnel_to: str) -> None:
     with client, socket.socket(socket.AF_UNIX) as proxy, contextlib.suppress(OSError):
-        proxy.connect(socket_path)
+        proxy.connect(PROXY_SOCKET)
+        if tunnel_to:
+            proxy.sendall(f"CONNECT {tunnel_to} HTTP/1.1\r\n\r\n".encode())
+            with proxy.makefile("rb", buffering=0) as reply:
+                if b" 200 " not in reply.readline():
+                    return
+                reply.readline()
         splice(client, proxy)
 
 
 def splice(client: socket.socket, server: socket.socket) -> None:
-    """Copies both ways until the server has finished."""
+    """Copies both ways until the server has finished, or neither has spoken for the sockets' timeout."""
+    chunks_moved = 0
 
     def pump(source: socket.socket, sink: socket.socket) -> None:
+        nonlocal chunks_moved
         with contextlib.suppress(OSError):
-            while chunk := source.recv(CHUNK_BYTES):
+            while True:
+                moved_before = chunks_moved
+                try:
+                    chunk = source.recv(CHUNK_BYTES)
+                except TimeoutError:
+                    if chunks_moved == moved_before:
+                        break
+                    continue
+                if not chunk:
+                    break
                 sink.sendall(chunk)
+                chunks_moved += 1
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_WR)
 
@@ -141,12 +185,7 @@ def in_background(function: Any, *args: Any) -> None:
 
 
 def main() -> None:
-    if sys.platform == "linux":
-        # Commands run as this same user; this keeps them from tracing it and forging its replies.
-        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)
-    if len(sys.argv) == 3:
-        in_background(bridge, socket.create_server(("127.0.0.1", int(sys.argv[1]))), sys.argv[2])
-    operations: dict[str, Any] = {"run": run, "read": read, "write": write}
+    operations: dict[str, Any] = {"begin": begin, "run": run, "read": read, "write": write}
     for line in sys.stdin:
         request = json.loads(line)
         try:

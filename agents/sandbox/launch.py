@@ -3,18 +3,21 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from agents.sandbox import bubblewrap, inside
-from agents.sandbox.egress import AllowList
+from agents.sandbox import bubblewrap, certificates, inside
+from agents.sandbox.inside import PROXY_PORT
+from agents.sandbox.limits import Limits
+from agents.sandbox.network import Network
 from agents.sandbox.toolchains import Toolchains
 
-_PROXY_PORT = 3128
-_CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
-_CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
+_CA_BUNDLE = "/run/shiftboss/certificates.pem"
+_JAVA_TRUST_STORE = "/run/shiftboss/certificates.p12"
+_SMALL_FOLDER_MB = 1
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 _JAVA_PROXY = " ".join(
-    f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={_PROXY_PORT}" for scheme in ("http", "https")
+    f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}" for scheme in ("http", "https")
 )
 _PLAIN_ENV = {
     "CI": "true",
@@ -37,10 +40,15 @@ class SandboxSpec:
     folder: Path
     egress_socket: Path
     toolchains: Toolchains
-    allow_list: AllowList
+    network: Network
+    limits: Limits
     # The folders of the workspace whose content is published.
     repositories: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    # Read-only, by their paths inside.
+    files: Mapping[str, str] = field(default_factory=dict)
+    # Registries on the host's loopback, as `host:port` and port. Clients never ask a proxy for those.
+    forwarded: Mapping[str, int] = field(default_factory=dict)
     # Covered with an empty folder, in case a mount holds them.
     hidden: tuple[Path, ...] = ()
     isolated: bool = True
@@ -61,25 +69,48 @@ class SandboxSpec:
     def home_inside(self) -> str:
         return "/home/agent" if self.isolated else str(self.home)
 
+    @property
+    def covered(self) -> list[str]:
+        mounts = [Path("/usr"), *self.toolchains.mounts]
+        exposed = [path for path in self.hidden if any(path.is_relative_to(mount) for mount in mounts)]
+        return [str(path) for path in (*self.toolchains.scratch, *exposed)]
+
+    @property
+    def memory_folders(self) -> list[str]:
+        """Those that are writable and not on disk."""
+        return ["/tmp", "/dev/shm", *self.covered]
+
+    @cached_property
+    def certificate_files(self) -> dict[str, bytes]:
+        network = self.network
+        trusted = (*network.certificates, *([network.authority.certificate] if network.intercepted else []))
+        files = {_CA_BUNDLE: "\n".join([*trusted, ""]).encode()} if trusted else {}
+        if trusted != certificates.system_certificates():
+            files[_JAVA_TRUST_STORE] = certificates.java_trust_store(trusted)
+        return files
+
 
 def command(spec: SandboxSpec, *, read_only: bool) -> list[str]:
     python = [str(Path(getattr(sys, "_base_executable", sys.executable)).resolve()), "-I", "-S"]
     if not spec.isolated:
+        if bundle := spec.certificate_files.get(_CA_BUNDLE):
+            Path(_ca_bundle(spec)).write_bytes(bundle)
         return [*python, inside.__file__]
-    mounts = [Path("/usr"), *spec.toolchains.mounts]
-    exposed = [path for path in spec.hidden if any(path.is_relative_to(mount) for mount in mounts)]
     etc = spec.folder / "etc"
     etc.mkdir(exist_ok=True)
     return [
-        *bubblewrap.isolation(spec.toolchains.mounts),
-        *bubblewrap.etc(etc),
-        *(part for path in (*spec.toolchains.scratch, *exposed) for part in ("--tmpfs", str(path))),
+        *bubblewrap.isolation(),
+        *bubblewrap.in_memory("/tmp", spec.limits.tmp_mb),
+        *bubblewrap.in_memory("/dev/shm", spec.limits.shm_mb),
+        *bubblewrap.read_only(spec.toolchains.mounts),
+        *bubblewrap.etc(etc, {path: text.encode() for path, text in spec.files.items()} | spec.certificate_files),
+        *(part for path in spec.covered for part in bubblewrap.in_memory(path, _SMALL_FOLDER_MB)),
         *("--ro-bind", inside.__file__, "/run/shiftboss/inside.py"),
-        *("--ro-bind", str(spec.egress_socket), "/run/shiftboss/egress"),
+        *("--ro-bind", str(spec.egress_socket), inside.PROXY_SOCKET),
         *("--bind", str(spec.home), spec.home_inside),
         *("--ro-bind" if read_only else "--bind", str(spec.workspace), spec.workspace_inside),
-        *("--remount-ro", "/", "--chdir", spec.workspace_inside),
-        *(*python, "/run/shiftboss/inside.py", str(_PROXY_PORT), "/run/shiftboss/egress"),
+        *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", spec.workspace_inside),
+        *(*python, "/run/shiftboss/inside.py"),
     ]
 
 
@@ -87,12 +118,19 @@ def environment(spec: SandboxSpec) -> dict[str, str]:
     """The whole environment: nothing of the host's is inherited."""
     path = ":".join([f"{spec.home_inside}/.local/bin", *spec.toolchains.path])
     env = {**_PLAIN_ENV, **spec.toolchains.env, **spec.env, "HOME": spec.home_inside, "PATH": path}
-    if _CA_BUNDLE.exists():
-        env |= dict.fromkeys(_CA_VARIABLES, str(_CA_BUNDLE))
+    if _CA_BUNDLE in spec.certificate_files:
+        env |= dict.fromkeys(certificates.CA_VARIABLES, _ca_bundle(spec))
     if spec.isolated:
-        env |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{_PROXY_PORT}")
+        env |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{PROXY_PORT}")
         env |= dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1")
         # Java ignores the usual variables. Maven 3.9 and later also needs telling to read these.
-        env["MAVEN_OPTS"] = f"{_JAVA_PROXY} -Daether.connector.http.useSystemProperties=true"
-        env["GRADLE_OPTS"] = _JAVA_PROXY
-    return env
+        java = _JAVA_PROXY
+        if _JAVA_TRUST_STORE in spec.certificate_files:
+            java += f" -Djavax.net.ssl.trustStore={_JAVA_TRUST_STORE}"
+        env["MAVEN_OPTS"] = f"{java} -Daether.connector.http.useSystemProperties=true"
+        env["GRADLE_OPTS"] = java
+    return {name: value for name, value in env.items() if value}
+
+
+def _ca_bundle(spec: SandboxSpec) -> str:
+    return _CA_BUNDLE if spec.isolated else str(spec.folder / "certificates.pem")

@@ -1,5 +1,6 @@
 """Asks the host's package managers which registries they use. Those are what a sandbox may reach."""
 
+import json
 import os
 import re
 import subprocess
@@ -16,28 +17,48 @@ from shutil import which
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
+from agents.sandbox import mirror_settings
+from agents.sandbox.hosts import address_of
+from agents.sandbox.private_registries import PrivateRegistry, pip_environment, without_credentials
+from agents.sandbox.upstream import basic_authorization
+
 _ASK_PIP = """
+import json
 from pip._internal.commands import create_command
 from pip._internal.models.index import PyPI
 options, _ = create_command("install").parse_args([])
-print(options.index_url, *options.extra_index_urls)
-if options.index_url == PyPI.simple_url:
-    print("https://" + PyPI.file_storage_domain)
+print(json.dumps({
+    "indexes": " ".join([options.index_url, *options.extra_index_urls]),
+    "files": "https://" + PyPI.file_storage_domain if options.index_url == PyPI.simple_url else "",
+    "trusted": options.trusted_hosts,
+    "cert": options.cert,
+}))
 """
+_NPM_SETTINGS = "/run/shiftboss/npmrc"
 _asking = threading.Lock()
 
 
 @dataclass
 class Registries:
     addresses: list[str] = field(default_factory=list)
-    # Points the package managers inside the sandbox at the same registries.
+    # Those whose URL holds credentials.
+    private: list[PrivateRegistry] = field(default_factory=list)
+    # These point the package managers inside the sandbox at the same registries. Files are by their path in there.
     env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    certificate_files: list[str] = field(default_factory=list)
 
-    def add(self, text: str, *variables: str) -> None:
-        urls = [_without_credentials(url) for url in re.findall(r"https?://[^\s,|\"'<]+", text)]
+    def add(self, text: str, kind: str = "other") -> list[str]:
+        """Returns the URLs in the text, without their credentials."""
+        urls = []
+        for url in re.findall(r"https?://[^\s,|\"'<]+", text):
+            with suppress(ValueError):
+                address_of(url)
+                urls.append(without_credentials(url))
+                if authorization := basic_authorization(urlsplit(url)):
+                    self.private.append(PrivateRegistry(kind, urls[-1], authorization, may_be_private=True))
         self.addresses += urls
-        if urls:
-            self.env |= dict.fromkeys(variables, urls[0])
+        return urls
 
 
 def host_registries() -> Registries:
@@ -49,19 +70,60 @@ def host_registries() -> Registries:
 def _ask_package_managers() -> Registries:
     found = Registries()
     with tempfile.TemporaryDirectory() as folder:
-        first_line, _, rest = _output(folder, sys.executable, "-c", _ASK_PIP).partition("\n")
-        index, _, extra_indexes = first_line.partition(" ")
-        found.add(index, "PIP_INDEX_URL", "UV_DEFAULT_INDEX")
-        found.add(extra_indexes, "PIP_EXTRA_INDEX_URL")
-        found.add(rest)
-        found.add(_output(folder, "npm", "config", "get", "registry"), "npm_config_registry")
+        _ask_pip(found, folder)
+        _ask_npm(found, folder)
         found.add(_output(folder, "yarn", "config", "get", "registry"))
-        found.add(_output(folder, "go", "env", "GOPROXY"), "GOPROXY")
+        if proxies := found.add(_output(folder, "go", "env", "GOPROXY")):
+            found.env["GOPROXY"] = ",".join(proxies)
         found.addresses += [name for name in _output(folder, "go", "env", "GOSUMDB").split()[:1] if "." in name]
-        found.addresses += _cargo_hosts(Path(folder))
-        for url in _maven_urls():
-            found.add(url)
+        _ask_cargo(found, folder)
+        _ask_maven(found)
     return found
+
+
+def _ask_pip(found: Registries, folder: str) -> None:
+    pip = json.loads(_output(folder, sys.executable, "-c", _ASK_PIP) or "{}")
+    if indexes := found.add(pip.get("indexes", ""), "pip"):
+        found.env |= pip_environment(indexes, pip["trusted"])
+    found.add(pip.get("files", ""))
+    if pip.get("cert"):
+        found.certificate_files.append(pip["cert"])
+
+
+def _ask_npm(found: Registries, folder: str) -> None:
+    listed = _output(folder, "npm", "config", "list", "--json")
+    npm = json.loads(listed) if listed.startswith("{") else {}
+    for url in found.add(npm.get("registry", ""), "npm"):
+        found.env["npm_config_registry"] = url
+    scopes = (name for name in npm if re.fullmatch(r"@[\w.-]+:registry", name))
+    if lines := [f"{scope}={url}\n" for scope in scopes for url in found.add(npm[scope], "npm")]:
+        found.env["npm_config_globalconfig"] = _NPM_SETTINGS
+        found.files[_NPM_SETTINGS] = "".join(lines)
+    if npm.get("cafile"):
+        found.certificate_files.append(npm["cafile"])
+    if (settings := Path(npm.get("globalconfig", ""))).is_file():
+        found.files[str(settings.resolve())] = ""  # It is often under /usr, and may hold a token.
+
+
+def _ask_cargo(found: Registries, folder: str) -> None:
+    index = mirror_settings.cargo_mirror()
+    if urls := found.add(index):
+        protocol = "sparse+" if index.startswith("sparse+") else ""
+        found.files[mirror_settings.CARGO_CONFIG] = mirror_settings.cargo_config(protocol + urls[0])
+    else:
+        found.addresses += _cargo_hosts(Path(folder))
+
+
+def _ask_maven(found: Registries) -> None:
+    for url in _maven_urls():
+        found.add(url)
+    mirrors = []
+    for mirror in mirror_settings.maven_mirrors():
+        # A blocked one only stands in the way of others, and is never reached.
+        urls = (Registries() if mirror.get("blocked") == "true" else found).add(mirror.get("url", ""))
+        mirrors += [mirror | {"url": url} for url in urls]
+    for path in mirror_settings.maven_global_settings():
+        found.files[str(path)] = mirror_settings.maven_settings(mirrors)
 
 
 def _cargo_hosts(folder: Path) -> list[str]:
@@ -100,8 +162,3 @@ def _output(folder: str, *command: str, with_errors: bool = False) -> str:
     if with_errors:
         return done.stderr
     return done.stdout if done.returncode == 0 else ""
-
-
-def _without_credentials(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

@@ -15,6 +15,7 @@ class ToolResult:
     failed: bool = False
     # For people; the model knows what it changed.
     diff: str = ""
+    refused_hosts: tuple[str, ...] = ()
 
 
 class ToolError(Exception):

@@ -5,6 +5,8 @@ from pydantic import Field
 from agents.sandbox.client import Sandbox
 from agents.tools.base import Tool, ToolResult
 
+_MAX_SECONDS = 900
+
 
 class RunCommand(Tool):
     """Run a bash command, starting in the workspace root. Files in the workspace and in HOME are kept;
@@ -14,7 +16,7 @@ class RunCommand(Tool):
 
     command: str = Field(min_length=1, max_length=30_000)
     reason: str = Field("", max_length=2000, description="Why it is needed. Shown to whoever must approve it.")
-    timeout_seconds: int = Field(300, ge=1, le=900)
+    timeout_seconds: int = Field(300, ge=1, le=_MAX_SECONDS)
 
     @property
     def subject(self) -> str:
@@ -25,8 +27,15 @@ class RunCommand(Tool):
         lines = [result.output.rstrip()]
         if result.refused_hosts:
             lines.append(f"[Not on the network allow list: {', '.join(result.refused_hosts)}]")
+        if result.private_hosts:
+            hosts = ", ".join(result.private_hosts)
+            lines.append(f"[Refused as a loopback, private or link-local address, which no approval changes: {hosts}]")
+        lines += [f"[{note}]" for note in (*result.network_problems, result.limit) if note]
         if result.timed_out:
-            lines.append(f"[Killed after {self.timeout_seconds} s]")
+            lines.append(
+                f"[Killed after {self.timeout_seconds} s, its time limit. `timeout_seconds` goes up to {_MAX_SECONDS}.]"
+            )
         else:
             lines.append(f"[Exit code {result.exit_code}]")
-        return ToolResult("\n".join(filter(None, lines)), failed=result.exit_code != 0)
+        text = "\n".join(filter(None, lines))
+        return ToolResult(text, failed=result.exit_code != 0, refused_hosts=tuple(result.refused_hosts))

@@ -1,13 +1,17 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from agents.sandbox import bubblewrap, watchdog
+from agents.sandbox.client import Sandbox, SandboxDied
+from agents.sandbox.limits import kernel_counts_processes
+from agents.sandbox.upstream import Upstream
 from controlplane.cli.accounts import Email, TeamName, find_member
 from controlplane.cli.installation import LocalServer, prepare
 from controlplane.errors import Refused
@@ -27,7 +31,9 @@ def doctor(
         "Queue": _queue,
         "git": _git,
         "Sandbox": _sandbox,
+        "Sandbox limits": _limits,
         "Network allow list": _allow_list,
+        "Upstream proxy": _upstream_proxy,
         "Stored secrets": _secrets,
         "Prices": _prices,
     }
@@ -80,25 +86,69 @@ def _git() -> str:
     return git(Path("/"), "--version").decode().strip()
 
 
-def _sandbox() -> str:
+@contextmanager
+def _trial_sandbox() -> Iterator[Sandbox]:
     from django.conf import settings
 
-    from agents.sandbox.client import SandboxDied
     from runs.workspaces.sandboxes import new_sandbox, sandbox_problem
 
     if problem := sandbox_problem():
         raise Refused(problem)
-    probes = "'python3 -V' 'node -v' 'go version' 'cargo -V' 'java -version' 'mvn -v' 'gradle -v' 'make -v'"
     with (
         tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder,
         closing(new_sandbox(Path(folder), f"doctor-{os.getpid()}", [])) as sandbox,
     ):
         try:
-            found = sandbox.run(f"for probe in {probes}; do $probe >/dev/null 2>&1 && echo ${{probe% *}}; done").output
+            yield sandbox
         except SandboxDied as error:
             raise Refused(f"It does not start: {error}") from None
-    kind = "NONE (SHIFTBOSS_UNSAFE_NO_SANDBOX is set)" if settings.UNSAFE_NO_SANDBOX else "bubblewrap"
-    return f"{kind}, with {', '.join(found.split()) or 'no toolchains'}"
+
+
+def _sandbox() -> str:
+    probes = "'python3 -V' 'node -v' 'go version' 'cargo -V' 'java -version' 'mvn -v' 'gradle -v' 'make -v'"
+    with _trial_sandbox() as sandbox:
+        found = sandbox.run(f"for probe in {probes}; do $probe >/dev/null 2>&1 && echo ${{probe% *}}; done")
+    if found.limit:
+        raise Refused(f"{found.limit} The toolchains need more just to start.")
+    kind = "bubblewrap" if sandbox.spec.isolated else "NONE (SHIFTBOSS_UNSAFE_NO_SANDBOX is set)"
+    return f"{kind}, with {', '.join(found.output.split()) or 'no toolchains'}"
+
+
+def _limits() -> str:
+    from runs.workspaces.sandboxes import sandbox_problem
+
+    if sandbox_problem():
+        raise Refused("None can be enforced until the sandbox starts.")
+    with _trial_sandbox() as sandbox:
+        is_watched, limits, isolated = sandbox.is_watched(), sandbox.spec.limits, sandbox.spec.isolated
+    if isolated and not is_watched:
+        raise Refused(
+            "Memory and processes are not limited, since this host hides a sandbox's /proc from Shiftboss. "
+            "Use a bubblewrap that is not setuid, with user namespaces on."
+        )
+    watched = f"by a watchdog, every {watchdog.INTERVAL_SECONDS} s" if is_watched else "NOT enforced"
+    backstop = f", and by the kernel at {2 * limits.processes:,}" if isolated and kernel_counts_processes() else ""
+    sized = "by the kernel" if isolated and bubblewrap.supports("--size") else "NOT enforced, but for the memory limit"
+    lines = [
+        f"memory, {limits.memory_mb:,} MB: {watched}",
+        f"processes and threads, {limits.processes:,}: {watched}{backstop}",
+        f"one file, {limits.file_mb:,} MB: by the kernel",
+        f"/tmp, {limits.tmp_mb:,} MB, and /dev/shm, {limits.shm_mb:,} MB: {sized if isolated else 'NOT enforced'}",
+        "time, per command: by Shiftboss",
+        "CPU share and total disk space: NOT limited",
+    ]
+    return "\n        ".join(["for each run", *lines])
+
+
+def _upstream_proxy() -> str:
+    used = []
+    for scheme in ("https", "http"):
+        try:
+            if proxy := Upstream(os.environ).proxy(scheme):
+                used.append(f"{proxy.host}:{proxy.port} for {scheme}")
+        except OSError as error:
+            raise Refused(f"{error}.") from None
+    return ", ".join(used) or "none"
 
 
 def _allow_list() -> str:

@@ -21,6 +21,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=120)),
                 ("url", models.CharField(max_length=1000)),
                 ("identity", models.CharField(max_length=1000)),
+                ("typed_by_operator", models.BooleanField(default=False)),
                 ("base_branch", models.CharField(blank=True, max_length=250)),
                 ("setup_command", models.TextField(blank=True)),
                 ("test_command", models.TextField(blank=True)),

@@ -16,6 +16,8 @@ class Repository(models.Model):
     url = models.CharField(max_length=1000)
     # The same for every way of writing the URL.
     identity = models.CharField(max_length=1000)
+    # Then its host may be a private one.
+    typed_by_operator = models.BooleanField(default=False)
     # A token for an HTTP URL, a deploy key for an SSH one.
     secret = models.OneToOneField(Secret, models.SET_NULL, null=True)
     # Where these four are blank, the repository decides.

@@ -9,12 +9,21 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
+from controlplane.addresses import check_typed
 from controlplane.credentials import vault
-from controlplane.errors import Conflict, Invalid
+from controlplane.errors import Conflict, Forbidden, Invalid
 from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role, Team
 from runs.models import Repository, RepositoryCheck, Run, Status
-from runs.repositories.addresses import Transport, check_branch_name, is_local, read_address, transport_of
+from runs.repositories.addresses import (
+    Address,
+    Transport,
+    check_branch_name,
+    endpoint_of,
+    is_local,
+    read_address,
+    transport_of,
+)
 
 _MAX_SECRET_CHARACTERS = 20_000
 _MAX_COMMAND_CHARACTERS = 10_000
@@ -31,15 +40,27 @@ class RepositorySettings(BaseModel):
     accept_base_failures: bool | None = None
 
 
-@transaction.atomic
 def add_repository(member: Membership, url: str, given: RepositorySettings) -> Repository:
     """Adding one that the team has, under any form of its URL, updates it."""
     member.require(Role.ADMIN, "add a repository")
     if is_local(url):
         member.require(Role.OWNER, "add a repository by its path on the server")
+        if not member.is_operator:
+            raise Forbidden("Only the operator, the first owner of a one-machine install, can add a path. Give a URL.")
     address = read_address(url)
-    if any(Path(address.url).is_relative_to(settings.DATA_DIR / own) for own in ("mirrors", "runs")):
+    if transport_of(address.url) != Transport.LOCAL:
+        host, _ = endpoint_of(address.url)
+        # Before the transaction, since a resolver may be slow.
+        named = Repository.objects.of(member.team).filter(url=address.url, typed_by_operator=True)
+        if not (member.is_operator or named.exists()):
+            check_typed(host)
+    elif any(Path(address.url).is_relative_to(settings.DATA_DIR / own) for own in ("mirrors", "runs")):
         raise Invalid("That folder is one of Shiftboss's own mirrors or workspaces. Give the original's address.")
+    return _store(member, address, given)
+
+
+@transaction.atomic
+def _store(member: Membership, address: Address, given: RepositorySettings) -> Repository:
     Team.objects.select_for_update(no_key=True).get(pk=member.team_id)  # Names are chosen one at a time.
     existing = Repository.objects.of(member.team)
     repository = existing.filter(identity=address.identity).first()
@@ -51,7 +72,10 @@ def add_repository(member: Membership, url: str, given: RepositorySettings) -> R
     secret = given.secret or address.token or None
     # A stored secret suits only the form of the URL that it came with.
     if secret or repository.secret is None:
+        # The operator's word holds for the very URL that they typed.
+        repository.typed_by_operator &= repository.url == address.url
         repository.url = address.url
+    repository.typed_by_operator |= member.is_operator and repository.url == address.url
     return change_repository(member, repository, given.model_copy(update={"secret": secret}))
 
 

@@ -1,15 +1,19 @@
 """Reads a repository's address in the forms that people type."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from agents.sandbox.hosts import normal_host
 from controlplane.errors import Invalid
 
 _HOST = r"[A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:]+\]"
 _SCP_FORM = re.compile(rf"\w[\w.-]*@(?P<host>{_HOST}):(?P<path>[\w~/].*)")
+_GIT_SCP_FORM = re.compile(rf"(?:\w[\w.-]*@)?(?P<host>{_HOST}):(?!//)[\w~/].*")
+_PORTS = {"git": 9418, "http": 80, "https": 443, "ssh": 22}
 _FORMS = "Use https://host/owner/name, git@host:owner/name, owner/name for GitHub, or an absolute path."
 
 
@@ -35,6 +39,19 @@ def transport_of(url: str) -> Transport:
     if url.startswith(("http://", "https://")):
         return Transport.HTTP
     return Transport.GIT if url.startswith("git://") else Transport.SSH
+
+
+def endpoint_of(url: str) -> tuple[str, int]:
+    """The host and port of a URL that git is about to be given. Only forms that git reads the same way pass."""
+    with suppress(ValueError):
+        if url.isprintable() and (found := _GIT_SCP_FORM.fullmatch(url)):
+            return normal_host(found["host"].strip("[]")), _PORTS["ssh"]
+        parts = urlsplit(url)
+        # Outside HTTP, git decodes a URL before it splits it, and looks for a bracketed host even in the path.
+        is_plain = parts.scheme.startswith("http") or not ("%" in parts.netloc or "[" in unquote(parts.path))
+        if url.isprintable() and is_plain and parts.scheme in _PORTS and url.startswith(f"{parts.scheme}://"):
+            return normal_host(parts.hostname or ""), parts.port or _PORTS[parts.scheme]
+    raise Invalid(f"That is not a git URL. {_FORMS}")
 
 
 def is_local(typed: str) -> bool:

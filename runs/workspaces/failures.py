@@ -47,6 +47,13 @@ def digest(output: str) -> str:
 
 def what_is_missing(result: CommandResult) -> str:
     """Advice for a command that failed for want of something that only the operator can supply."""
+    if result.limit:
+        return f"{result.limit} The operator can raise that setting."
+    if result.private_hosts:
+        return (
+            f"It tried to reach {', '.join(result.private_hosts)}, a loopback, private or link-local address: "
+            "the operator can add it to SHIFTBOSS_EGRESS_HOSTS if it is needed."
+        )
     if result.refused_hosts:
         return (
             f"It tried to reach {', '.join(result.refused_hosts)}, which is not on the network allow list: "
@@ -59,7 +66,7 @@ def what_is_missing(result: CommandResult) -> str:
         )
     if result.timed_out:
         return "Raise `timeout_seconds` in .shiftboss.toml if it needs longer."
-    return ""
+    return " ".join(result.network_problems)
 
 
 def verdict(result: CommandResult) -> str:

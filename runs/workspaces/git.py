@@ -1,34 +1,25 @@
 """git on the host. It only ever runs in a mirror, or in a checkout that no agent has had yet."""
 
 import os
-import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
-
-from django.conf import settings
 
 from agents.text import printable
 from controlplane.errors import Refused
-from runs.repositories.addresses import Transport, transport_of
 
 # The operator's own git configuration, SSH keys and agent are left out: any team could reach through them.
-_INHERITED = (
-    "PATH",
-    "GIT_SSL_CAINFO",
-    "SSL_CERT_FILE",
-    "http_proxy",
-    "https_proxy",
-    "HTTPS_PROXY",
-    "no_proxy",
-    "NO_PROXY",
-)
-_ENV = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-_CREDENTIAL_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$REMOTE_USER" "$REMOTE_TOKEN"; }; f"""
+_INHERITED = ("PATH", "GIT_SSL_CAINFO", "SSL_CERT_FILE")
+_ENV = {
+    # Only `remote_access` opens a way to the network.
+    "GIT_ALLOW_PROTOCOL": "file",
+    "GIT_CONFIG_GLOBAL": "/dev/null",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
 
 
 class GitFailed(Refused):
@@ -64,39 +55,6 @@ def git(
             raise GitFailed(_complaint(errors, environment.get("REMOTE_TOKEN", "")))
         output.seek(0)
         return output.read(limit_bytes)
-
-
-@contextmanager
-def remote_access(url: str, secret: str) -> Iterator[dict[str, str]]:
-    """The environment in which git reaches this remote. The secret is never on a command line."""
-    transport = transport_of(url)
-    ssh = ["ssh", "-F", "/dev/null"]
-    for option in (
-        *("BatchMode=yes", "ConnectTimeout=15", "IdentitiesOnly=yes", "IdentityAgent=none", "LogLevel=ERROR"),
-        *("StrictHostKeyChecking=accept-new", f'UserKnownHostsFile="{settings.DATA_DIR / "known_hosts"}"'),
-    ):
-        ssh += ["-o", option]
-    env = {"GIT_ALLOW_PROTOCOL": "git:http:https:ssh" + (":file" if transport == Transport.LOCAL else "")}
-    if secret and transport == Transport.HTTP:
-        user, _, token = secret.rpartition(":")
-        origin = urlsplit(url)
-        # Scoped to this host, so that neither a redirect nor a submodule takes the token elsewhere.
-        env |= {
-            "GIT_CONFIG_COUNT": "1",
-            "GIT_CONFIG_KEY_0": f"credential.{origin.scheme}://{origin.netloc}.helper",
-            "GIT_CONFIG_VALUE_0": _CREDENTIAL_HELPER,
-            "REMOTE_USER": user or "x-access-token",
-            "REMOTE_TOKEN": token,
-        }
-    if not (secret and transport == Transport.SSH):
-        yield env | {"GIT_SSH_COMMAND": shlex.join([*ssh, "-o", "IdentityFile=none"])}
-        return
-    # ssh reads a key only from a file. In memory where there is such a place, so that a crash leaves none on disk.
-    in_memory = Path("/dev/shm")
-    with tempfile.NamedTemporaryFile("w", dir=in_memory if in_memory.is_dir() else settings.SOCKET_DIR) as key:
-        key.write(secret + "\n")
-        key.flush()
-        yield env | {"GIT_SSH_COMMAND": shlex.join([*ssh, "-i", key.name])}
 
 
 def _complaint(errors: bytes, token: str) -> str:

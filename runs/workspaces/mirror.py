@@ -14,7 +14,9 @@ from agents.text import printable
 from controlplane.credentials import vault
 from runs.models import Repository
 from runs.repositories.addresses import Transport, transport_of
-from runs.workspaces.git import GitFailed, git, remote_access
+from runs.workspaces.git import GitFailed, git
+from runs.workspaces.remote_access import AddressRefused, remote_access
+from runs.workspaces.submodules import fetch_submodules
 
 MAX_DIFF_BYTES = 1_000_000
 _FETCH_TRIES = 5
@@ -49,6 +51,8 @@ class Mirror:
         try:
             head = self._remote("ls-remote", "--symref", "--", url, "HEAD", timeout_seconds=30)
             self._fetch(url)
+        except AddressRefused as error:
+            raise GitFailed(f"Cannot fetch {url}: {error}.") from None
         except GitFailed as error:
             if "dubious ownership" in str(error):
                 raise GitFailed(
@@ -62,6 +66,8 @@ class Mirror:
         candidates = [*re.findall(r"^ref: refs/heads/(\S+)", head.decode(errors="replace")), "main", "master"]
         default = next((name for name in candidates if name in branches), min(branches))
         branch = self.repository.base_branch or default
+        if branch.startswith("-"):
+            raise GitFailed(f"The branch {branch} of {url} looks like an option. Name another base in the settings.")
         if branch not in branches:
             raise GitFailed(f"{url} has no branch {branch}. Change the base branch in the repository's settings.")
         return Base(default, branch, branches[branch])
@@ -90,13 +96,8 @@ class Mirror:
         _keep_committed_line_ends(target)
         if not (target / ".gitmodules").is_file():
             return None
-        try:
-            with remote_access(self.repository.url, self._secret()) as env:
-                origin = f"remote.origin.url={self.repository.url}"  # For submodules with a relative URL.
-                git(target, "-c", origin, "submodule", "update", "--init", "--recursive", "--depth=1", env=env)
-        except GitFailed as error:
-            return f"The submodules of {self.repository.name} could not be fetched: {error}."
-        return None
+        problems = fetch_submodules(self.repository, self._secret(), target)
+        return f"Submodules of {self.repository.name} could not be fetched. {' '.join(problems)}" if problems else None
 
     def files(self, sha: str) -> list[str]:
         return _paths(git(self.path, "ls-tree", "-r", "-z", "--name-only", sha))
@@ -179,6 +180,8 @@ class Mirror:
         flags = [f"--force-with-lease={ref}:{replacing}"] * (replacing is not None) + ["--dry-run"] * dry_run
         try:
             self._remote("push", "-q", *flags, "--", url, f"{sha}:{ref}")
+        except AddressRefused as error:
+            raise GitFailed(f"Cannot push to {url}: {error}.") from None
         except GitFailed as error:
             moved = re.search("fetch first|non-fast-forward|stale info", str(error))
             advice = _MOVED if moved else _ADVICE[transport_of(url)]
@@ -205,7 +208,7 @@ class Mirror:
                 time.sleep(0.2)
 
     def _remote(self, *arguments: str, timeout_seconds: float = 900) -> bytes:
-        with remote_access(self.repository.url, self._secret()) as env:
+        with remote_access(self.repository, self._secret(), self.repository.url) as env:
             return git(self.path, *arguments, env=env, timeout_seconds=timeout_seconds)
 
     def _secret(self) -> str:

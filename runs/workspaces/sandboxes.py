@@ -7,12 +7,21 @@ from pathlib import Path
 from django.conf import settings
 
 from agents.sandbox import bubblewrap
+from agents.sandbox.certificates import host_certificates
 from agents.sandbox.client import Sandbox
-from agents.sandbox.egress import AllowList
+from agents.sandbox.hosts import AllowList, address_of, authority, is_loopback
 from agents.sandbox.launch import SandboxSpec
+from agents.sandbox.limits import Limits
+from agents.sandbox.network import Network, PrivateHost
+from agents.sandbox.private_registries import PrivateRegistry, pointing_at
 from agents.sandbox.registries import host_registries
 from agents.sandbox.toolchains import Toolchains, find_toolchains
+from agents.sandbox.upstream import Upstream
+from controlplane import addresses
 from controlplane.errors import Refused
+
+# Below these, not even a shell and git would start.
+_LEAST = {"SANDBOX_MEMORY_MB": 64, "SANDBOX_PROCESSES": 16, "SANDBOX_FILE_MB": 1}
 
 
 def sandbox_problem() -> str | None:
@@ -31,16 +40,47 @@ def allow_list() -> AllowList:
         raise Refused(f"SHIFTBOSS_EGRESS_HOSTS cannot be read: {error}.") from None
 
 
-def new_sandbox(folder: Path, name: str, repositories: Sequence[str]) -> Sandbox:
+def address_rule(host: str, port: int) -> list[str]:
+    try:
+        return addresses.targets(host, port)
+    except addresses.PrivateAddress:
+        raise PrivateHost from None
+
+
+def limits() -> Limits:
+    for name, least in _LEAST.items():
+        if getattr(settings, name) < least:
+            raise Refused(f"SHIFTBOSS_{name} is {getattr(settings, name)}. It must be at least {least}.")
+    return Limits(settings.SANDBOX_MEMORY_MB, settings.SANDBOX_PROCESSES, settings.SANDBOX_FILE_MB)
+
+
+def new_sandbox(
+    folder: Path, name: str, repositories: Sequence[str], registries: Sequence[PrivateRegistry] = ()
+) -> Sandbox:
     folder.mkdir(parents=True, exist_ok=True)
+    host = host_registries()
+    try:
+        places = [address_of(each.url) for each in registries]
+    except ValueError as error:
+        raise Refused(f"The URL of a private registry cannot be read: {error}. Add it again.") from None
+    places += [address_of(url) for url in host.addresses if "://" in url]
     return Sandbox(
         SandboxSpec(
             folder=folder,
             egress_socket=settings.SOCKET_DIR / name,
             toolchains=toolchains(),
-            allow_list=allow_list(),
+            network=Network(
+                allow_list=allow_list(),
+                address_rule=address_rule,
+                upstream=Upstream(os.environ),
+                registries=(*registries, *host.private),
+                certificates=host_certificates(os.environ, host.certificate_files),
+            ),
+            limits=limits(),
             repositories=tuple(repositories),
-            env=host_registries().env,
+            env=host.env | pointing_at(registries),
+            files=host.files,
+            forwarded={authority(place, port): port for place, port in places if is_loopback(place)},
             hidden=(settings.DATA_DIR,),
             isolated=not settings.UNSAFE_NO_SANDBOX,
         )

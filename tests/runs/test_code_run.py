@@ -85,12 +85,13 @@ def test_a_repository_as_people_have_it(api, work, twin, make_remote):
     )
     git(remote.work, "submodule", "add", "-q", library.path, "vendor")
     remote.commit({})
-    api.add(remote, test_command="grep -q submodule vendor/lib.txt && touch report.xml")
+    api.add(library)
+    repository = api.add(remote, test_command="grep -q submodule vendor/lib.txt && touch report.xml")
     junk = "mkdir -p __pycache__ node_modules/x dist; touch __pycache__/a node_modules/x/b dist/c src/build/new.c"
     edit = call("edit_file", path="my-calc/文档/read me.txt", old="two", new="two\nthree")
     twin.script("implement", edit, command(f"cd my-calc; {junk}; cp /bin/true 'a [program]'"))
 
-    run = work(api.start("修复"))
+    run = work(api.start("修复", repositories=[repository]))
 
     assert outcome(run) == ("succeeded", None)
     assert remote.changed(run["branch"]) == ["src/build/new.c", "文档/read me.txt"]

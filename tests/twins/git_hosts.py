@@ -7,11 +7,13 @@ import shlex
 import subprocess
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
+from socketserver import BaseRequestHandler
 from subprocess import PIPE
 
 import asyncssh
 from anyio.from_thread import start_blocking_portal
 
+from agents.sandbox.certificates import ThrowawayAuthority
 from tests.twins.server import LoopbackServer
 
 WRITE_TOKEN = "made-up-write-token-0123456789"
@@ -22,12 +24,25 @@ class HttpGitHost(LoopbackServer):
     def __init__(self, root):
         super().__init__(_Handler)
         self.root = root
+        self.is_public = False
+        self.moved_to = None
+        # What each request brought.
+        self.tokens = []
+
+    def serve_tls(self, name):
+        """Returns the certificate that a client must trust."""
+        authority = ThrowawayAuthority([name])
+        self.tls = authority.server_context
+        return authority.certificate
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         token = base64.b64decode(self.headers.get("authorization", "").removeprefix("Basic ")).decode().split(":")[-1]
-        if token not in (WRITE_TOKEN, READ_TOKEN):
+        self.server.tokens.append(token)
+        if self.server.moved_to:
+            return self._send(301, [f"Location: {self.server.moved_to}{self.path}"], b"")
+        if token not in (WRITE_TOKEN, READ_TOKEN) and not self.server.is_public:
             return self._send(401, ['WWW-Authenticate: Basic realm="git"'], b"")
         if token == READ_TOKEN and "receive-pack" in self.path:
             return self._send(403, ["Content-Type: text/plain"], f"{token} may not write".encode())
@@ -60,6 +75,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+@contextmanager
+def git_daemon(root):
+    """Yields the start of its git:// URLs."""
+
+    class Handler(BaseRequestHandler):
+        def handle(self):
+            options = ("--inetd", "--export-all", "--enable=receive-pack", "--log-destination=none")
+            subprocess.run(["git", "daemon", *options, f"--base-path={root}"], stdin=self.request, stdout=self.request)
+
+    with LoopbackServer(Handler) as server:
+        yield server.url.replace("http", "git")
 
 
 @contextmanager

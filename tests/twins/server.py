@@ -1,6 +1,8 @@
 import json
+import ssl
 import sys
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,6 +18,8 @@ class LoopbackServer(ThreadingHTTPServer):
     """Serves in the background for the length of a `with` block."""
 
     request_queue_size = 128
+    # A server's SSLContext, to speak HTTPS.
+    tls = None
 
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)
@@ -29,8 +33,12 @@ class LoopbackServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def finish_request(self, request, address):
+        with self.tls.wrap_socket(request, server_side=True) if self.tls else nullcontext(request) as connection:
+            super().finish_request(connection, address)
+
     def handle_error(self, request, address):
-        if not isinstance(sys.exception(), ConnectionError):  # Tests hang up on purpose.
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):  # Tests hang up on purpose.
             super().handle_error(request, address)
 
 
