@@ -10,8 +10,10 @@ import billing.api
 import controlplane.credentials.api
 import controlplane.teams.routes
 import runs.api
+import runs.approvals.api
 import runs.costs.api
 import runs.repositories.api
+import runs.rules.api
 from controlplane.errors import Refused
 from controlplane.teams.api import TokenAuth
 
@@ -19,9 +21,17 @@ logger = logging.getLogger(__name__)
 
 # Ninja's own docs page loads its scripts from a CDN.
 api = NinjaAPI(title="Shiftboss", version="1", auth=TokenAuth(), docs_url=None)
-for module in (controlplane.credentials.api, billing.api, runs.repositories.api, runs.api, runs.costs.api):
+for module in (
+    controlplane.credentials.api,
+    billing.api,
+    runs.repositories.api,
+    runs.api,
+    runs.approvals.api,
+    runs.rules.api,
+    runs.costs.api,
+    controlplane.teams.routes,
+):
     api.add_router("", module.router)
-api.add_router("", controlplane.teams.routes.router)
 
 
 def _error(request: HttpRequest, status: int, detail: str) -> HttpResponse:

@@ -5,7 +5,9 @@ from billing import pages as billing
 from controlplane import navigation
 from controlplane.api import api
 from runs.costs import pages as costs
-from runs.pages import approvals, runs
+from runs.approvals import pages as approvals
+from runs.pages import runs
+from runs.rules import pages as rules
 from runs.repositories import pages as repositories
 
 
@@ -23,10 +25,15 @@ urlpatterns = [
     path("runs/<int:run_id>/artifacts/<int:artifact_id>", runs.artifact, name="artifact"),
     path("runs/<int:run_id>/cancel", runs.cancel, name="cancel-run"),
     path("runs/<int:run_id>/retry", runs.retry, name="retry-run"),
+    path("runs/<int:run_id>/override-screen", runs.override_screen, name="override-screen"),
     path("runs/<int:run_id>/messages", runs.message, name="message-run"),
     path("approvals", approvals.inbox, name="approvals"),
     path("sidebar", navigation.sidebar, name="sidebar"),
     path("approvals/<int:approval_id>/decide", approvals.decide, name="decide"),
+    path("rules", rules.rule_list, name="rules"),
+    path("rules/try", rules.trial, name="try-rules"),
+    path("rules/settings", rules.change_settings, name="approval-settings"),
+    path("rules/<int:rule_id>/remove", rules.remove, name="remove-rule"),
     path("repositories", repositories.repository_list, name="repositories"),
     path("repositories/<int:repository_id>", repositories.repository_page, name="repository"),
     path("repositories/<int:repository_id>/check", repositories.check, name="check-repository"),

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.db import transaction
-from django.utils import timezone
 
-from agents.text import printable
 from billing.budgets import budget_of, lock_budget
 from billing.model_choice import Tier, model_for, native_model_named, require_allowed
 from billing.models import Account
@@ -15,11 +13,12 @@ from controlplane.errors import Conflict, Invalid, OverRole
 from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
 from runs import transitions
+from runs.approvals.actions import decide
+from runs.texts import clean_text
 from runs.events import emit, locked
 from runs.models import Approval, Mode, Repository, Run, RunRepository, Stage, Status
 from runs.workspaces.sandboxes import sandbox_problem
 
-MAX_TEXT_BYTES = 100_000
 MAX_REPOSITORIES = 10
 RUNNERS = ("native",)
 
@@ -38,7 +37,7 @@ def start_run(
     parent: Run | None = None,
 ) -> Run:
     member.require(Role.MEMBER, "start a run")
-    task, model = _text(task, "The task", "Say what should change."), model.strip()
+    task, model = clean_text(task, "The task", "Say what should change."), model.strip()
     if runner not in RUNNERS:
         raise Invalid(f"There is no runner {runner[:40]!r}. Available: {', '.join(RUNNERS)}.")
     budget = budget_of(member.team_id)
@@ -101,7 +100,7 @@ def retry_run(member: Membership, run: Run, budget_usd: Amount | None = None) ->
             transitions.queue(run)
             return run
         if run.reason == "screened":
-            raise Conflict("The screen flagged this task, and would again. Start a new run with other words.")
+            raise Conflict("The screen flagged this task, and would again. Reword it, or have an admin override that.")
         if not run.can_retry:
             raise Conflict(f"Only a failed or cancelled run can be retried; this one is {run.status}.")
         if own_cap:
@@ -118,10 +117,23 @@ def retry_run(member: Membership, run: Run, budget_usd: Amount | None = None) ->
     return run
 
 
+def override_screen(member: Membership, run: Run) -> Run:
+    """Lets a flagged task go on. Every other layer still holds."""
+    member.require(Role.ADMIN, "override the screen")
+    with locked(run.pk) as run:
+        if run.reason != "screened":
+            raise Conflict("The screen has not stopped this run.")
+        audit(member, "run.screen_overridden", run=run.pk, flagged=run.message)
+        emit(run, "notice", level="warning", text=f"{member.user} overrode the screen.")
+        transitions.enter_stage(run, run.stages[run.stages.index(Stage.SCREEN) + 1])
+        _reopen(run)
+    return run
+
+
 def send_message(member: Membership, run: Run, text: str) -> Run:
     """Asks for changes to a plan that waits, or follows up on a run that has ended."""
     member.require(Role.MEMBER, "message a run")
-    text = _text(text, "The message", "Say what should change.")
+    text = clean_text(text, "The message", "Say what should change.")
     if plan := run.approvals.filter(kind=Approval.Kind.PLAN, status=Approval.Status.PENDING).first():
         return decide(member, plan, Approval.Status.CHANGES_REQUESTED, text).run
     with locked(run.pk) as run:
@@ -144,49 +156,10 @@ def follow_up_stage(run: Run) -> Stage | None:
     return Stage(run.stage) if run.stage in (Stage.PLAN, Stage.ANSWER) else Stage.IMPLEMENT
 
 
-def decide(member: Membership, approval: Approval, status: Approval.Status, comment: str = "") -> Approval:
-    member.require(Role.MEMBER, "decide an approval")
-    if status == Approval.Status.APPROVED and approval.needs_admin:
-        member.require(Role.ADMIN, "approve a push to the default branch")
-    if status == Approval.Status.CHANGES_REQUESTED and approval.kind != Approval.Kind.PLAN:
-        raise Invalid("Only a plan can be sent back for changes. Reject the action with a comment instead.")
-    if comment.strip() or status == Approval.Status.CHANGES_REQUESTED:
-        comment = _text(comment, "The comment", "Say what should change in the plan.")
-    with locked(approval.run_id) as run:
-        approval.refresh_from_db()
-        if approval.status == Approval.Status.WITHDRAWN:
-            raise Conflict("This was withdrawn when its run was cancelled.")
-        if approval.status != Approval.Status.PENDING:
-            raise Conflict(f"{approval.decided_by} has already decided this: {approval.get_status_display().lower()}.")
-        approval.status, approval.comment, approval.run = status, comment.strip(), run
-        approval.decided_by, approval.decided_at = member.user, timezone.now()
-        approval.save()
-        decision = {"approval_id": approval.pk, "kind": approval.kind, "status": status, "comment": approval.comment}
-        emit(run, "approval_decided", by=str(member.user), **decision)
-        audit(member, "approval.decided", run=run.pk, **decision)
-        if approval.kind == Approval.Kind.PLAN and status == Approval.Status.REJECTED:
-            transitions.finish(run, Status.CANCELLED, "plan_rejected", f"{member.user} rejected the plan.")
-        else:
-            if status == Approval.Status.CHANGES_REQUESTED:
-                transitions.send_back(run, Stage.PLAN, approval.comment)
-            transitions.queue(run)
-    return approval
-
-
 def _reopen(run: Run) -> None:
     if gone := run.checkouts.filter(repository__removed=True).first():
         raise Conflict(f"The repository {gone.repository} was removed. Add it again, and start a new run.")
     transitions.reopen(run)
-
-
-def _text(typed: str, what: str, if_empty: str) -> str:
-    text = typed.replace("\r\n", "\n")
-    if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
-        raise Invalid(f"{what} is over the limit of {MAX_TEXT_BYTES // 1000} kB. Put long material in the repository.")
-    text = printable(text).strip()
-    if not text:
-        raise Invalid(f"{what} is empty. {if_empty}")
-    return text
 
 
 def repositories_named(member: Membership, ids: Sequence[int] | None) -> list[Repository]:

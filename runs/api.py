@@ -14,7 +14,7 @@ from billing.models import LedgerEntry
 from billing.money import exact_usd
 from controlplane.teams.api import ApiRequest, Body
 from runs import actions
-from runs.models import Approval, Artifact, Event, Mode, Run, Status
+from runs.models import Artifact, Event, Mode, Run, Status
 
 router = Router(tags=["runs"])
 
@@ -35,10 +35,6 @@ class RetryIn(Body):
 
 class MessageIn(Body):
     text: str
-
-
-class DecisionIn(Body):
-    comment: str | None = None
 
 
 class RunOut(Schema):
@@ -103,30 +99,12 @@ class ArtifactOut(Schema):
     text: str
 
 
-class ApprovalOut(Schema):
-    id: int
-    run_id: int
-    kind: str
-    summary: str
-    details: dict[str, Any]
-    needs_admin: bool
-    status: str
-    decided_by: str | None = Field(None, validation_alias="decided_by.name")
-    comment: str
-    created_at: datetime
-
-
 def _runs(request: ApiRequest) -> QuerySet[Run]:
     return request.auth.team.runs.select_related("account", "team__budget").prefetch_related("checkouts")
 
 
 def _run(request: ApiRequest, run_id: int) -> Run:
     return get_object_or_404(_runs(request), pk=run_id)
-
-
-def _decide(request: ApiRequest, approval_id: int, status: Approval.Status, body: DecisionIn | None) -> Approval:
-    approval = get_object_or_404(Approval.objects.of(request.auth.team), pk=approval_id)
-    return actions.decide(request.auth, approval, status, (body and body.comment) or "")
 
 
 @router.post("/runs", response={201: RunOut})
@@ -186,23 +164,11 @@ def retry_run(request: ApiRequest, run_id: int, body: RetryIn | None = None) -> 
     return actions.retry_run(request.auth, _run(request, run_id), body.budget_usd if body else None)
 
 
+@router.post("/runs/{int:run_id}/override-screen", response=RunOut)
+def override_screen(request: ApiRequest, run_id: int) -> Run:
+    return actions.override_screen(request.auth, _run(request, run_id))
+
+
 @router.post("/runs/{int:run_id}/messages", response=RunOut)
 def send_message(request: ApiRequest, run_id: int, body: MessageIn) -> Run:
     return actions.send_message(request.auth, _run(request, run_id), body.text)
-
-
-@router.get("/approvals", response=list[ApprovalOut])
-@paginate
-def list_approvals(request: ApiRequest, status: Approval.Status | None = None) -> QuerySet[Approval]:
-    approvals = Approval.objects.of(request.auth.team)
-    return approvals.filter(status=status) if status else approvals
-
-
-@router.post("/approvals/{int:approval_id}/approve", response=ApprovalOut)
-def approve(request: ApiRequest, approval_id: int, body: DecisionIn | None = None) -> Approval:
-    return _decide(request, approval_id, Approval.Status.APPROVED, body)
-
-
-@router.post("/approvals/{int:approval_id}/reject", response=ApprovalOut)
-def reject(request: ApiRequest, approval_id: int, body: DecisionIn | None = None) -> Approval:
-    return _decide(request, approval_id, Approval.Status.REJECTED, body)

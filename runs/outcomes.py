@@ -14,7 +14,9 @@ class Question:
     kind: Approval.Kind
     summary: str
     details: dict[str, Any] = field(default_factory=dict)
+    consent: dict[str, Any] = field(default_factory=dict)
     needs_admin: bool = False
+    needs_second_person: bool = False
 
 
 @dataclass

@@ -8,7 +8,7 @@ from django.utils import timezone
 from billing import caps, ledger
 from runs import transitions
 from runs.events import locked
-from runs.models import BEGUN, Run, Status
+from runs.models import BEGUN, Approval, Run, Status
 from runs.outcomes import out_of_time
 from runs.repositories.checking import close_abandoned_checks
 
@@ -22,6 +22,8 @@ def sweep() -> None:
     _for_each(Q(status=Status.RUNNING, lease_expires_at__lt=timezone.now()), _take_from_lost_worker)
     _stop_runs_out_of_time()
     _wake_waiting_runs()
+    overdue = Approval.objects.filter(status=Approval.Status.PENDING, expires_at__lte=timezone.now())
+    _for_each(Q(pk__in=overdue.values("run")), transitions.expire)
     if Run.objects.filter(status=Status.QUEUED).exists():
         transitions.wake_a_worker()
     close_abandoned_checks()

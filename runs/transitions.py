@@ -10,9 +10,10 @@ from django.utils import timezone
 from agents.text import printable
 from billing import cap_warnings, caps, grants, usage
 from billing.budgets import budget_of
+from controlplane.teams.actions import record
 from runs.events import emit, storable
-from runs.models import Approval, Run, Stage, Status
-from runs.outcomes import Wait
+from runs.models import Approval, ApprovalSettings, Run, Stage, Status
+from runs.outcomes import Question, Wait
 
 # With the back-off below, about half an hour.
 MAX_PROVIDER_WAITS = 20
@@ -71,15 +72,7 @@ def park(run: Run, wait: Wait) -> None:
         finish(run, Status.FAILED, "error", f"{wait.message} {cause} Check the key's base URL, then retry.")
         return
     if question := wait.question:
-        approval = Approval.objects.create(
-            run=run,
-            key=question.key,
-            kind=question.kind,
-            summary=printable(question.summary),
-            details=storable(question.details),
-            needs_admin=question.needs_admin,
-        )
-        emit(run, "approval_requested", approval_id=approval.pk, kind=approval.kind, summary=approval.summary)
+        _ask(run, question)
     message, wake_at = wait.message, None
     if wait.reason == "provider":
         seconds = min(2**run.provider_waits, _MAX_BACK_OFF_SECONDS)
@@ -104,6 +97,14 @@ def finish(run: Run, status: Status, reason: str = "", message: str = "") -> Non
         run.reached_cap_nano = run.account.cap_nano(budget_of(run.team_id))
 
 
+def expire(run: Run) -> None:
+    """Nobody decided in time. The action is not done, and the run can ask again."""
+    for approval in run.approvals.filter(status=Approval.Status.PENDING):
+        run.approvals.filter(pk=approval.pk).update(status=Approval.Status.EXPIRED, decided_at=timezone.now())
+        record(run.team, "approval.expired", run=run.pk, approval_id=approval.pk, what=approval.summary[:500])
+    finish(run, Status.CANCELLED, "expired", "Nobody decided in time, so the action was not done. The work is kept.")
+
+
 def reopen(run: Run) -> None:
     run.attempt += 1
     run.finished_at, run.lost_workers, run.provider_waits, run.earlier_seconds = None, 0, 0, 0
@@ -113,6 +114,23 @@ def reopen(run: Run) -> None:
 def wake_a_worker() -> None:
     """The worker takes whichever run is next in line. If the message is lost, the sweep sends another."""
     current_app.send_task("runs.advance", queue="runs", retry=False)
+
+
+def _ask(run: Run, question: Question) -> None:
+    life = timedelta(hours=ApprovalSettings.of(run.team_id).expiry_hours)
+    approval = Approval.objects.create(
+        run=run,
+        key=question.key,
+        kind=question.kind,
+        summary=printable(question.summary),
+        details=storable(question.details),
+        consent=storable(question.consent),
+        attempt=run.attempt,
+        needs_admin=question.needs_admin,
+        needs_second_person=question.needs_second_person,
+        expires_at=timezone.now() + life if question.kind == Approval.Kind.ACTION else None,
+    )
+    emit(run, "approval_requested", approval_id=approval.pk, kind=approval.kind, summary=approval.summary)
 
 
 def _still_at_its_cap(run: Run, wake_at: datetime) -> bool:

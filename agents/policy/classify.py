@@ -1,51 +1,109 @@
 """Decides when to ask. What is possible is decided by the sandbox, so a miss here reaches nothing."""
 
-import posixpath
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from agents.policy.deletions import Folders
-from agents.policy.rules import RULES
-from agents.policy.shell import UNKNOWN, Words, programs
-from agents.policy.tiers import Tier, Verdict
+from agents.policy.custom import CustomRule, Effect, host_name
+from agents.policy.files import Layout
+from agents.policy.invocations import Invocation
+from agents.policy.rules import CRITICAL_PATHS, RULES, rule_for
+from agents.policy.shell import located
+from agents.policy.tiers import Finding, Kind, Tier, Verdict
+from agents.policy.words import UNKNOWN
+from agents.policy.wrappers import Program
+from agents.tools.base import Tool
+from agents.tools.commands import RunCommand
+from agents.tools.files import FileChange
 
-_ORDINARY = Verdict(Tier.MEDIUM, "ordinary", "It runs in the sandbox and is recorded.")
-_HIDDEN = Verdict(Tier.HIGH, "hidden", "What it would run cannot be read from the command.")
 _DELETES_UNKNOWN = "It deletes folders whose names cannot be read from the command."
-_DEFINES_ALIAS = re.compile(r" (-c|config( --?\w+| set)*) alias\.", re.IGNORECASE)
-_WRITES_A_FILE = re.compile(r">(?!\s*/dev/null|&)")
 
 
-def classify(command: str, folders: Folders) -> Verdict:
-    """The strictest part wins. Equally strict parts are all named, so that one cannot hide behind another."""
-    verdicts = list(dict.fromkeys(_verdicts(command, folders))) or [_ORDINARY]
-    tier = max(verdict.tier for verdict in verdicts)
-    strictest = [verdict for verdict in verdicts if verdict.tier == tier]
-    rules = ", ".join(dict.fromkeys(verdict.rule for verdict in strictest))
-    return Verdict(tier, rules, " ".join(verdict.reason for verdict in strictest[:10]))
+@dataclass(frozen=True)
+class Policy:
+    """An allow rule waives only what a built-in rule would ask, so every other rule can only tighten."""
+
+    layout: Layout
+    rules: Sequence[CustomRule] = ()
+
+    def judge(self, call: Tool) -> Verdict:
+        if isinstance(call, RunCommand):
+            return self.judge_command(call.command)
+        findings = [_built_in("ordinary" if call.writes else "read")]
+        if isinstance(call, FileChange):
+            findings += self.about_changing(self.layout.relative(self.layout.root, call.path) or "")
+        return self._with_tool_rules(call.name, findings)
+
+    def judge_command(self, command: str, starts: Sequence[str] = ()) -> Verdict:
+        parts = located(command, starts or [self.layout.root])
+        findings = [finding for program, folders in parts for finding in self._about_program(program, folders)]
+        return self._with_tool_rules(RunCommand.name, findings or [_built_in("ordinary")])
+
+    def about_changing(self, path: str) -> list[Finding]:
+        rules, about = [rule for rule in self.rules if rule.covers_path(path)], f"It changes {path}."
+        findings = []
+        if CRITICAL_PATHS.match(inside := path.partition("/")[2]):
+            critical = _built_in("critical-path")
+            waiver = (Kind.PATH, f"/{inside}") if not re.search(r"[*?\[{\\]", inside) else None
+            findings.append(replace(critical, reason=f"{about} {critical.reason}", path=path, waiver=waiver))
+        return _tightened(_waived(findings, rules), rules, about, path)
+
+    def about_host(self, host: str, port: int) -> list[Finding]:
+        """For a host that is not one of the operator's."""
+        rules = [rule for rule in self.rules if rule.covers_host(host, port)]
+        name = host_name(host, port)
+        reason = f"{name} is not on the allow list. Whatever is in the workspace could be sent there."
+        unknown = Finding(Tier.HIGH, "new-host", reason, waiver=(Kind.HOST, name))
+        findings = _tightened([], rules, f"It reaches {name}.") or _waived([unknown], rules)
+        return [replace(finding, host=name) for finding in findings]
+
+    def _about_program(self, program: Program, starts: Sequence[str]) -> Iterator[Finding]:
+        call = Invocation.of(program.words)
+        rules = [rule for rule in self.rules if rule.covers_call(call)]
+        findings = [] if program.is_wrapper else list(self._built_in_findings(call, starts))
+        if not re.search(rf"[{UNKNOWN}*?\[]", text := shlex.join(program.words)):
+            findings = [
+                replace(each, waiver=(Kind.COMMAND, text)) if _can_be_waived(each) else each for each in findings
+            ]
+        yield from _tightened(_waived(findings, rules), rules)
+        if any(rule.covers_call(call, or_might=True) for rule in self.rules if rule not in rules):
+            yield _built_in("hidden")
+        for path in self.layout.changed_by(call, starts):
+            yield from self.about_changing(path)
+
+    def _built_in_findings(self, call: Invocation, starts: Sequence[str]) -> Iterator[Finding]:
+        yield _built_in("hidden" if call.program == UNKNOWN else rule_for(call).name)
+        for folder in self.layout.folders_deleted_by(call, starts):
+            if folder == UNKNOWN:
+                yield replace(_built_in("delete-folder"), reason=_DELETES_UNKNOWN)
+            else:
+                reason = f"It deletes {folder}, which this run did not create."
+                deletion = replace(_built_in("delete-folder"), reason=reason, path=folder)
+                yield from _waived([deletion], [rule for rule in self.rules if rule.covers_path(folder)])
+
+    def _with_tool_rules(self, tool: str, findings: Iterable[Finding]) -> Verdict:
+        rules = [rule for rule in self.rules if rule.covers_tool(tool)]
+        return Verdict(tuple(dict.fromkeys(_tightened(_waived(findings, rules), rules))))
 
 
-def _verdicts(command: str, folders: Folders) -> Iterator[Verdict]:
-    # Outside a plain && chain, a `cd` may fail or be undone, so a program may start in any folder seen so far.
-    starts, plain_chain = [folders.root], not re.search(r"[;(|`\n]|(?<![&>])&(?![&>])|\bcd +-|\bpopd|sh +-", command)
-    for words in programs(command):
-        yield _by_rule(words)
-        if words[0] in ("cd", "pushd") and len(words) > 1:
-            moved = (posixpath.normpath(posixpath.join(start, words[-1])) for start in starts)
-            starts = list(dict.fromkeys([*moved, *([] if plain_chain else starts)]))[:32]
-        if deleted := next(filter(None, (folders.deleted_by(words, start) for start in starts)), None):
-            known = f"It deletes {deleted}, which this run did not create."
-            yield Verdict(Tier.HIGH, "delete-folder", _DELETES_UNKNOWN if deleted == UNKNOWN else known)
-    if _WRITES_A_FILE.search(command):
-        yield _ORDINARY
+def _built_in(name: str) -> Finding:
+    return Finding(RULES[name].tier, name, RULES[name].reason)
 
 
-def _by_rule(words: Words) -> Verdict:
-    if UNKNOWN in words[0] or (words[0] == "git" and _DEFINES_ALIAS.search(" ".join(words))):
-        return _HIDDEN
-    for rule in RULES:
-        if rule.applies_to(words):
-            return rule.verdict
-    if any(rule.might_apply_to(words) for rule in RULES if rule.verdict.tier >= Tier.HIGH):
-        return _HIDDEN
-    return _ORDINARY
+def _can_be_waived(finding: Finding) -> bool:
+    return finding.built_in and finding.tier == Tier.HIGH and finding.rule != "hidden"
+
+
+def _waived(findings: Iterable[Finding], rules: Sequence[CustomRule]) -> list[Finding]:
+    allowing = next((rule for rule in rules if rule.effect == Effect.ALLOW), None)
+    return [
+        replace(each, tier=Tier.MEDIUM, reason=allowing.reason, waived_by=allowing.name)
+        if allowing and _can_be_waived(each)
+        else each
+        for each in findings
+    ]
+
+
+def _tightened(findings: list[Finding], rules: Sequence[CustomRule], about: str = "", path: str = "") -> list[Finding]:
+    return findings + [rule.finding(about, path) for rule in rules if rule.effect != Effect.ALLOW]

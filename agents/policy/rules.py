@@ -1,53 +1,51 @@
-"""The rules in rules.toml."""
+"""The built-in rules, from rules.toml."""
 
 import tomllib
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from agents.policy.shell import UNKNOWN, Words, operands
-from agents.policy.tiers import Tier, Verdict
-
-_FILE = tomllib.loads(Path(__file__).with_name("rules.toml").read_text())
+from agents.policy.files import path_matcher
+from agents.policy.invocations import Invocation
+from agents.policy.tiers import Tier
 
 
 @dataclass(frozen=True)
 class Rule:
-    verdict: Verdict
-    commands: list[Words]
+    name: str
+    tier: Tier
+    reason: str
     matches: list[str]
     ignores: list[str]
-
-    def applies_to(self, words: Words) -> bool:
-        return any(verbs(words, len(command)) == command for command in self.commands if command[0] == words[0])
-
-    def might_apply_to(self, words: Words) -> bool:
-        """Whether a word that is only known at run time could make it apply."""
-        for command in self.commands:
-            given = verbs(words, len(command)) if command[0] == words[0] else []
-            first_difference = next((word for word, wanted in zip(given, command, strict=False) if word != wanted), "")
-            if UNKNOWN in first_difference:
-                return True
-        return False
+    commands: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    unless: list[str] = field(default_factory=list)
+    is_a_guess: bool = False
 
 
-def verbs(words: Words, count: int) -> Words:
-    """The program and its first operands, without the options between them."""
-    found, rest = words[:1], words[1:]
-    while len(found) < count and (rest := after_options(words[0], rest)):
-        found.append(rest.pop(0))
-    return found
+RULES = {
+    rule["name"]: Rule(**rule | {"tier": Tier[rule["tier"].upper()]})
+    for rule in tomllib.loads(Path(__file__).with_name("rules.toml").read_text())["rule"]
+}
+CRITICAL_PATHS = path_matcher(RULES["critical-path"].paths)
+
+_PATTERNS: defaultdict[str, list[tuple[Rule, Invocation]]] = defaultdict(list)
+for _rule in RULES.values():
+    for _pattern in (Invocation.of(command.split()) for command in _rule.commands):
+        _PATTERNS["*" if "*" in _pattern.program else _pattern.program].append((_rule, _pattern))
 
 
-def after_options(program: str, arguments: Words) -> Words:
-    return operands(arguments, _FILE["value_options"].get(program, ()))
+def rule_for(call: Invocation) -> Rule:
+    """The strictest that matches."""
+    candidates = list(_candidates(call))
+    matching = [rule for rule, pattern in candidates if call.begins_like(pattern)]
+    if matching:
+        return max(matching, key=lambda rule: rule.tier)
+    certain = (pattern for rule, pattern in candidates if rule.tier >= Tier.HIGH and not rule.is_a_guess)
+    return RULES["hidden" if any(call.begins_like(pattern, or_might=True) for pattern in certain) else "ordinary"]
 
 
-RULES = [
-    Rule(
-        Verdict(Tier[rule["tier"].upper()], rule["name"], rule["reason"]),
-        [command.split() for command in rule["commands"]],
-        rule["matches"],
-        rule["ignores"],
-    )
-    for rule in _FILE["rule"]
-]
+def _candidates(call: Invocation) -> Iterator[tuple[Rule, Invocation]]:
+    patterns = [*_PATTERNS.get(call.program, ()), *_PATTERNS["*"]]
+    return ((rule, pattern) for rule, pattern in patterns if not call.has(*rule.unless))

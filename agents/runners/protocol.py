@@ -1,5 +1,6 @@
 """What a stage asks of an agent, what the agent may use, and how it can end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -7,7 +8,6 @@ from typing import Any, Protocol
 from agents.policy.tiers import Verdict
 from agents.sandbox.client import Sandbox
 from agents.tools.base import Tool, ToolResult
-from agents.tools.commands import RunCommand
 from agents.tools.plans import SubmitPlan
 
 
@@ -31,16 +31,19 @@ class Event:
 
 @dataclass(frozen=True)
 class Action:
-    """A command that needs a person's yes. The key names this one call, so a yes is never used twice."""
+    """A call, as the policy judges it. The key names this one call, so a yes is never used twice."""
 
     key: str
-    call: RunCommand
+    call: Tool
     verdict: Verdict
+    # The call has run, and the verdict is on the hosts that it could not reach.
+    is_about_hosts: bool = False
 
 
 @dataclass(frozen=True)
 class Decision:
     approved: bool
+    # Empty if nobody had to be asked.
     by: str
     comment: str
 
@@ -59,10 +62,12 @@ class Journal(Protocol):
 
 
 class Approvals(Protocol):
-    def judge(self, command: str) -> Verdict: ...
+    def judge(self, call: Tool) -> Verdict: ...
+
+    def judge_hosts(self, refused: Sequence[str]) -> Verdict: ...
 
     def decision(self, action: Action) -> Decision | None:
-        """None until a person has decided."""
+        """None while it waits for a person. Raises ToolError if a closer look shows that it cannot be done."""
 
     def carry_out(self, action: Action) -> ToolResult: ...
 

@@ -1,7 +1,9 @@
 """Reading and changing files. Edits work on bytes, so what they do not touch stays exactly as it was."""
 
 import difflib
+from abc import abstractmethod
 from pathlib import PurePosixPath
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -31,12 +33,24 @@ class FileTool(Tool):
             raise ToolError(f"{self.path} is a binary file. Use a command to inspect or replace it.")
         return content
 
-    def _save(self, sandbox: Sandbox, before: bytes, after: bytes, said: str) -> ToolResult:
+
+class FileChange(FileTool):
+    writes = True
+    done: ClassVar[str]
+
+    reason: str = Field("", max_length=2000, description="Only for a critical path: why, for whoever must approve it.")
+
+    @abstractmethod
+    def contents(self, sandbox: Sandbox) -> tuple[bytes | None, bytes]:
+        """The file as it is, if it exists, and as it would be."""
+
+    def run(self, sandbox: Sandbox) -> ToolResult:
+        before, after = self.contents(sandbox)
         sandbox.write(self.path, after)
-        root = PurePosixPath(sandbox.spec.workspace_inside)
+        said, root = f"{self.done} {self.path}.", PurePosixPath(sandbox.spec.workspace_inside)
         if not any((root / self.path).is_relative_to(root / name) for name in sandbox.spec.repositories):
             said += " It is outside every repository, so it will not be published."
-        return ToolResult(said, diff=_diff(before, after))
+        return ToolResult(said, diff=unified_diff(before or b"", after))
 
 
 class ReadFile(FileTool):
@@ -63,34 +77,34 @@ class ReadFile(FileTool):
         return ToolResult("\n".join(shown))
 
 
-class WriteFile(FileTool):
+class WriteFile(FileChange):
     """Create a file, with any missing folders, or replace its whole content."""
 
     name = "write_file"
-    writes = True
+    done = "Wrote"
 
     content: str
 
-    def run(self, sandbox: Sandbox) -> ToolResult:
+    def contents(self, sandbox: Sandbox) -> tuple[bytes | None, bytes]:
         try:
             before = sandbox.read(self.path)
         except FileNotFoundError:
-            before = b""
+            return None, self.content.encode()
         if b"\0" in before:
             raise ToolError(f"{self.path} is a binary file. Delete it first if you mean to replace it with text.")
-        return self._save(sandbox, before, _in_line_ends_of(before, self.content), f"Wrote {self.path}.")
+        return before, _in_line_ends_of(before, self.content)
 
 
-class EditFile(FileTool):
+class EditFile(FileChange):
     """Replace one piece of a text file. `old` must occur exactly once: include enough context to make it so."""
 
     name = "edit_file"
-    writes = True
+    done = "Edited"
 
     old: str = Field(min_length=1)
     new: str
 
-    def run(self, sandbox: Sandbox) -> ToolResult:
+    def contents(self, sandbox: Sandbox) -> tuple[bytes | None, bytes]:
         before = self._read(sandbox)
         old = _in_line_ends_of(before, self.old)
         if old not in before:  # The file may mix line ends.
@@ -100,8 +114,7 @@ class EditFile(FileTool):
             raise ToolError(f"`old` occurs {count} times in {self.path}. {advice}")
         if not self.new.isascii() and before.decode(errors="replace").encode() != before:
             raise ToolError(f"{self.path} is not UTF-8, so adding non-ASCII text would damage it.")
-        after = before.replace(old, _in_line_ends_of(old if b"\n" in old else before, self.new))
-        return self._save(sandbox, before, after, f"Edited {self.path}.")
+        return before, before.replace(old, _in_line_ends_of(old if b"\n" in old else before, self.new))
 
 
 def _in_line_ends_of(existing: bytes, text: str) -> bytes:
@@ -109,7 +122,8 @@ def _in_line_ends_of(existing: bytes, text: str) -> bytes:
     return (text.replace("\r\n", "\n").replace("\n", "\r\n") if mostly_crlf else text).encode()
 
 
-def _diff(before: bytes, after: bytes) -> str:
+def unified_diff(before: bytes, after: bytes) -> str:
+    """Without file names, and empty if the files are too large."""
     if len(before) + len(after) > _MAX_DIFFED_BYTES:
         return ""
     old, new = (content.decode(errors="replace").splitlines() for content in (before, after))

@@ -1,15 +1,18 @@
 from runs.models.approvals import Approval
 from runs.models.repositories import Repository, RepositoryCheck
+from runs.models.rules import ApprovalSettings, Rule
 from runs.models.runs import BEGUN, Artifact, Event, Mode, Run, RunRepository, Stage, Status, Step
 
 __all__ = [
     "BEGUN",
     "Approval",
+    "ApprovalSettings",
     "Artifact",
     "Event",
     "Mode",
     "Repository",
     "RepositoryCheck",
+    "Rule",
     "Run",
     "RunRepository",
     "Stage",

@@ -22,8 +22,16 @@ class Approval(models.Model):
         APPROVED = "approved"
         REJECTED = "rejected"
         CHANGES_REQUESTED = "changes_requested"
-        # The run was cancelled first. A retry asks again.
+        # Nobody decided either of these. A retry asks again.
         WITHDRAWN = "withdrawn"
+        EXPIRED = "expired"
+
+    class Scope(models.TextChoices):
+        """How far a yes goes."""
+
+        ONCE = "once"
+        RUN = "run"
+        RULE = "rule"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="approvals")
     # Names the one step of the run that the decision is about.
@@ -31,18 +39,28 @@ class Approval(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     summary = models.TextField()
     details = models.JSONField(default=dict)
+    # What a yes covers, as `runs.approvals.consents` reads it.
+    consent = models.JSONField(default=dict)
+    attempt = models.PositiveIntegerField(default=1)
     needs_admin = models.BooleanField(default=False)
+    needs_second_person = models.BooleanField(default=False)
+    scope = models.CharField(max_length=10, choices=Scope, default=Scope.ONCE)
     status = models.CharField(max_length=20, choices=Status, default=Status.PENDING, db_index=True)
     decided_by = models.ForeignKey(User, models.PROTECT, null=True)
     comment = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     decided_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
 
     objects = ApprovalQuerySet.as_manager()
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["run", "key"], condition=~models.Q(status="withdrawn"), name="one_approval_per_step"
+                fields=["run", "key"], condition=~models.Q(status__in=["withdrawn", "expired"]), name="one_approval_per_step"
             )
         ]
+
+    @property
+    def can_hold_for_the_run(self) -> bool:
+        return bool(self.consent.get("same"))

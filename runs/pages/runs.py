@@ -131,6 +131,12 @@ def retry(request: MemberRequest, run_id: int) -> HttpResponse:
 
 
 @page("POST")
+def override_screen(request: MemberRequest, run_id: int) -> HttpResponse:
+    actions.override_screen(request.member, _run(request, run_id))
+    return redirect("run", run_id)
+
+
+@page("POST")
 def message(request: MemberRequest, run_id: int) -> HttpResponse:
     actions.send_message(request.member, _run(request, run_id), request.POST.get("text", ""))
     return redirect("run", run_id)

@@ -13,6 +13,8 @@ from django.utils import timezone
 
 from agents.sandbox.client import SandboxDied
 from controlplane.errors import Refused
+from runs.approvals.hosts import host_ruling
+from runs.rules.policies import layout_of, policy_of
 from runs.events import storable
 from runs.models import RepositoryCheck
 from runs.repositories.addresses import Transport, transport_of
@@ -20,7 +22,7 @@ from runs.repositories.config import KINDS, Command
 from runs.workspaces import failures
 from runs.workspaces.checkout import Checkout
 from runs.workspaces.mirror import Mirror
-from runs.workspaces.sandboxes import new_sandbox, sandbox_problem
+from runs.workspaces.sandboxes import new_sandbox, private_registries, sandbox_problem
 from runs.workspaces.workspace import Workspace
 
 _BRANCH = "shiftboss-check"
@@ -97,11 +99,14 @@ def _try_everything(progress: _Progress) -> None:
     progress.begin("Sandbox")
     if problem := sandbox_problem():
         raise Refused(problem)
+    registries = private_registries(repository.team_id)
     with (
         tempfile.TemporaryDirectory(dir=settings.DATA_DIR, prefix="check-") as folder,
-        closing(new_sandbox(Path(folder), f"check-{progress.check.pk}", [repository.name])) as sandbox,
+        closing(new_sandbox(Path(folder), f"check-{progress.check.pk}", [repository.name], registries)) as sandbox,
     ):
         workspace = Workspace(sandbox, [checkout])
+        layout = layout_of(sandbox.spec.workspace_inside, [checkout])
+        sandbox.host_ruling = host_ruling(policy_of(repository.team, layout, [checkout]))
         warnings = workspace.populate(_BRANCH)
         progress.end("warning" if warnings else "passed", " ".join(warnings) or "The checkout is ready.")
         for kind in KINDS:

@@ -4,22 +4,19 @@ import posixpath
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from agents.policy.custom import CustomRule, Effect, clean_pattern
+from agents.policy.tiers import Kind
 from controlplane.errors import Invalid
 from runs.models import Repository
 from runs.repositories.detection import Tree, detect
 
 FILE = ".shiftboss.toml"
 KINDS = ("setup", "test", "lint")
-# What runs with the remote's secrets once it is pushed, and the rules for later runs.
-ALWAYS_CRITICAL = (
-    *(FILE, ".github/workflows/**", ".github/actions/**", ".gitea/workflows/**", ".forgejo/workflows/**"),
-    *(".buildkite/**", ".circleci/**", ".drone.yml", ".gitlab-ci.yml", ".travis.yml", ".woodpecker*/**"),
-    *(".woodpecker.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "**/Jenkinsfile", "**/CODEOWNERS"),
-)
 
 
 def _inside_repository(typed: str) -> str:
@@ -46,9 +43,32 @@ class _PathSection(_Section):
     folder: RelativePath | None = None
 
 
+class _Rule(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    effect: Annotated[Effect, BeforeValidator(lambda typed: str(typed).strip().lower())]
+    command: str = ""
+    path: str = ""
+    host: str = ""
+    tool: str = ""
+    reason: str = Field("The repository's policy says so.", max_length=500)
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        self.subject()
+        return self
+
+    def subject(self) -> tuple[Kind, str]:
+        kinds = [kind for kind in Kind if getattr(self, kind)]
+        if len(kinds) != 1:
+            raise ValueError("a rule has exactly one of command, path, host and tool")
+        return kinds[0], clean_pattern(kinds[0], getattr(self, kinds[0]))
+
+
 class _File(_Section):
     fix_rounds: int = Field(3, ge=0, le=10)
-    critical_paths: list[str] = []
+    critical_paths: list[Annotated[str, AfterValidator(partial(clean_pattern, Kind.PATH))]] = Field([], max_length=500)
+    rules: list[_Rule] = Field([], max_length=500)
     paths: list[_PathSection] = []
 
 
@@ -82,8 +102,10 @@ class Config:
     parts: list[Part]
     # The kinds of command that the repository's settings give. They stand for all of it.
     from_settings: frozenset[str]
-    critical_paths: list[str]
     fix_rounds: int
+    rules: list[CustomRule]
+    # A repository can only tighten the policy, so its allow rules are left out.
+    has_allow_rules: bool
 
     def commands(self, kind: str, changed: Iterable[str] | None = None) -> list[Command]:
         """Those of the parts that the changed paths touch; with no paths given, all."""
@@ -117,9 +139,11 @@ def read_config(repository: Repository, tree: Tree) -> Config:
     parts += [
         part(each, each.path, each.path if each.folder is None else each.folder, switched_off) for each in file.paths
     ]
-    # A pattern that names a folder stands for everything in it.
-    marked = [pattern.strip().strip("/") + ending for pattern in file.critical_paths for ending in ("", "/**")]
-    return Config(parts, frozenset(settings), [*ALWAYS_CRITICAL, *marked], file.fix_rounds)
+    rule = partial(CustomRule, source=FILE, repository=repository.name)
+    rules = [rule(Effect.ASK, Kind.PATH, each, "The repository marks it as critical.") for each in file.critical_paths]
+    rules += [rule(each.effect, *each.subject(), each.reason) for each in file.rules if each.effect != Effect.ALLOW]
+    has_allow_rules = any(each.effect == Effect.ALLOW for each in file.rules)
+    return Config(parts, frozenset(settings), file.fix_rounds, rules, has_allow_rules)
 
 
 def _read_file(repository: Repository, tree: Tree) -> _File:

@@ -7,6 +7,10 @@ from typing import Literal
 
 from agents import prompts
 from agents.runners.protocol import Event
+from agents.policy.tiers import Tier
+from runs.approvals.hosts import question_about_hosts
+from runs.approvals.questions import digest
+from runs.outcomes import Wait
 from runs.repositories.config import Command
 from runs.stages.context import RunContext
 from runs.workspaces import failures
@@ -104,7 +108,11 @@ def run_check(context: RunContext, checkout: Checkout, command: Command, label: 
     def work() -> Check:
         context.announce("command", **shown)
         context.sandbox.set_read_only(False)
+        context.approvals.refresh()
+        context.lease.check()
         result = context.workspace.run(checkout, command)
+        if result.exit_code:
+            _ask_about_hosts(context, command, result.refused_hosts)
         flaky = False
         if result.exit_code and command.kind == "test" and not result.timed_out:
             result = context.workspace.run(checkout, command)
@@ -130,6 +138,13 @@ def run_check(context: RunContext, checkout: Checkout, command: Command, label: 
         return check
 
     return context.once(name, Check, work, told=lambda check: Event("command_result", shown | asdict(check)))
+
+
+def _ask_about_hosts(context: RunContext, command: Command, refused: list[str]) -> None:
+    """Whatever the answer, the command then runs again."""
+    if refused and (verdict := context.approvals.judge_hosts(refused)).tier == Tier.HIGH:
+        key = context.key(f"hosts/{context.run.attempt}/{digest(' '.join(each.host for each in verdict.findings))}")
+        raise Wait("approval", verdict.reason, question_about_hosts(key, verdict, command.text))
 
 
 def _round(context: RunContext, number: int, kinds: list[str]) -> _Round:

@@ -19,13 +19,13 @@ from billing.budgets import budget_of
 from billing.model_choice import Tier, model_for
 from billing.models import Budget
 from controlplane.errors import Refused
-from runs.approvals import RunApprovals
+from runs.approvals.port import RunApprovals
 from runs.journal import Journal
 from runs.leases import Lease
 from runs.models import Artifact, Run, Stage, Status
 from runs.outcomes import End, Wait
 from runs.workspaces.run_workspace import RunWorkspace
-from runs.workspaces.sandboxes import new_sandbox
+from runs.workspaces.sandboxes import new_sandbox, private_registries
 
 T = TypeVar("T")
 
@@ -115,9 +115,8 @@ class RunContext:
         if self._sandbox is None:
             run = self.run
             names = list(run.checkouts.values_list("repository__name", flat=True))
-            self._sandbox = new_sandbox(
-                settings.DATA_DIR / "runs" / str(run.pk), f"run-{run.pk}-{self.lease.epoch}", names
-            )
+            folder, name = settings.DATA_DIR / "runs" / str(run.pk), f"run-{run.pk}-{self.lease.epoch}"
+            self._sandbox = new_sandbox(folder, name, names, private_registries(run.team_id))
             self.lease.check()  # Or the "predecessor" could be a successor.
             self._sandbox.kill_predecessor()
             for stale in settings.SOCKET_DIR.glob(f"run-{run.pk}-*"):
@@ -127,6 +126,10 @@ class RunContext:
     @cached_property
     def workspace(self) -> RunWorkspace:
         return RunWorkspace(self.lease, self.sandbox)
+
+    @cached_property
+    def approvals(self) -> RunApprovals:
+        return RunApprovals(self.lease, self.workspace)
 
     def save_work(self, name: str) -> None:
         """Commits what the agent left, and stops whatever it left running."""
@@ -153,7 +156,7 @@ class RunContext:
         def work() -> Done:
             workbench, checkouts = None, []
             if tools:
-                workbench = Workbench(self.sandbox, RunApprovals(self.lease, self.workspace))
+                workbench = Workbench(self.sandbox, self.approvals)
                 checkouts = self.workspace.checkouts
                 self.sandbox.set_read_only(read_only)
             system = prompts.render("system", repositories=checkouts)
@@ -190,6 +193,6 @@ class RunContext:
             case Failed(reason, message):
                 raise End(Status.FAILED, reason, message)
             case Parked(reason, message, action):
-                question = RunApprovals(self.lease, self.workspace).question(action) if action else None
-                raise Wait(reason, message, question)
+                question = self.approvals.question(action) if action else None
+                raise Wait(reason, question.details["risk"] if question else message, question)
         return outcome

@@ -3,6 +3,7 @@
 from agents import prompts
 from runs.models import Approval, Status
 from runs.outcomes import End
+from runs.stages.clearance import clear_growth
 from runs.stages.context import RunContext
 
 
@@ -20,6 +21,7 @@ def perform(context: RunContext) -> None:
     if done.text:
         context.save("summary", done.text)
     end_if_unchanged(context)
+    clear_growth(context)
 
 
 def _already_published(context: RunContext) -> bool:

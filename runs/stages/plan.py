@@ -4,7 +4,7 @@ from agents import prompts
 from agents.reading import Plan, read_plan
 from agents.text import clip
 from billing.model_choice import models_of
-from runs.approvals import decided
+from runs.approvals.questions import decided
 from runs.models import Approval, Status
 from runs.outcomes import End, Question, Wait
 from runs.stages.context import RunContext

@@ -6,6 +6,8 @@ from runs.models import Status
 from runs.outcomes import End
 from runs.stages.context import RunContext
 
+_NEXT_STEP = "Reword it and start a new run, or have an admin override the screen."
+
 
 def perform(context: RunContext) -> None:
     try:
@@ -17,6 +19,6 @@ def perform(context: RunContext) -> None:
     verdict, why = read_screening(said)
     if verdict == Screening.UNSAFE:
         cause = why[:500].rstrip(".") or "no reason given"
-        raise End(Status.FAILED, "screened", f"The screen flagged this task: {cause}. Reword it and start a new run.")
+        raise End(Status.FAILED, "screened", f"The screen flagged this task: {cause}. {_NEXT_STEP}")
     if verdict == Screening.UNSURE:
         context.notice("unsure", "The screen gave no readable verdict. The run goes on unscreened.", level="warning")

@@ -8,6 +8,7 @@ from django.utils.text import slugify
 from controlplane.errors import Refused
 from runs.models import Mode, Run, Status
 from runs.outcomes import End
+from runs.repositories.config import FILE
 from runs.stages.checks import run_check
 from runs.stages.context import RunContext
 from runs.workspaces.mirror import Mirror
@@ -27,6 +28,9 @@ def perform(context: RunContext) -> None:
         context.notice(
             f"base/{checkout.name}", f"Checked out {checkout.name} from `{base.branch}` at `{base.sha[:10]}`."
         )
+        if checkout.config.has_allow_rules:
+            ignored = f"The allow rules in {checkout.name}/{FILE} are ignored: a repository can only tighten the policy."
+            context.notice(f"allow/{checkout.name}", ignored, level="warning")
     for number, warning in enumerate(warnings):
         context.notice(f"checkout/{number}", warning, level="warning")
     if context.run.mode != Mode.CODE:

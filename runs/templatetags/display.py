@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
 from billing.money import display_usd, exact_usd
+from runs.approvals.actions import why_not_approve
 from runs.models import Run, Status
 from runs.pages.diffs import split_files
 
@@ -18,6 +19,7 @@ register = template.Library()
 register.filter("usd", display_usd)
 register.filter("exact_usd", exact_usd)
 register.filter("diff_files", split_files)
+register.filter(why_not_approve)
 
 # No images: loading one would tell its host whatever a model put in the address.
 _MARKDOWN = MarkdownIt("js-default").disable("image")
@@ -38,6 +40,7 @@ _REASONS = {
     "setup": "Set-up failed",
     "checks": "Checks failed",
     "plan_rejected": "Plan rejected",
+    "expired": "Expired",
 }
 
 

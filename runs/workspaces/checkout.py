@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
-
-from wcmatch import glob
 
 from agents.text import printable
 from runs.models import Repository
@@ -35,11 +32,6 @@ class Checkout:
         return Tree(frozenset(self.mirror.files(self.base.sha)), lambda path: self.mirror.read(self.base.sha, path))
 
     @cached_property
-    def folders(self) -> set[str]:
-        deepest = {path.rpartition("/")[0] for path in self.tree.files}
-        return {str(folder) for path in map(PurePosixPath, deepest) for folder in (path, *path.parents)} - {"."}
-
-    @cached_property
     def config(self) -> Config:
         return read_config(self.repository, self.tree)
 
@@ -55,7 +47,3 @@ class Checkout:
                 found[path] = text if len(text) <= room else ""
                 room -= len(found[path])
         return found
-
-    def critical(self, paths: list[str]) -> list[str]:
-        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE
-        return glob.globfilter(paths, self.config.critical_paths, flags=flags)

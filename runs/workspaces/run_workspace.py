@@ -7,6 +7,7 @@ from runs.events import emit
 from runs.leases import Lease
 from runs.models import Artifact, RunRepository
 from runs.workspaces.checkout import Checkout
+from runs.workspaces.git import git
 from runs.workspaces.mirror import Base
 from runs.workspaces.workspace import Workspace
 
@@ -25,6 +26,28 @@ class RunWorkspace(Workspace):
 
     def ref(self, name: str) -> str:
         return run_ref(self._lease.run.pk, name)
+
+    def checkout(self, name: str) -> Checkout:
+        return next(checkout for checkout in self.checkouts if checkout.name == name)
+
+    @property
+    def planned(self) -> list[str]:
+        return [name for name, row in self.rows.items() if row.planned]
+
+    def relative(self, path: str) -> str:
+        """From the workspace root, if the path is under it."""
+        root = self.sandbox.spec.workspace_inside
+        return posixpath.normpath(posixpath.join(root, path)).removeprefix(f"{root}/")
+
+    def remote_refs(self, checkout: Checkout) -> dict[str, str]:
+        """The remote's branches and tags, as this run last saw or left them."""
+        listed = git(checkout.mirror.path, "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags")
+        refs = dict(line.split(" ") for line in listed.decode(errors="replace").splitlines())
+        refs[f"refs/heads/{checkout.base.branch}"] = checkout.base.sha
+        pushed = self._lease.run.events.filter(type="pushed", data__repository=checkout.name)
+        for data in pushed.values_list("data", flat=True):
+            refs[data["ref"] if data["ref"].startswith("refs/") else f"refs/heads/{data['ref']}"] = data["sha"]
+        return {ref: sha for ref, sha in refs.items() if sha}
 
     def saved_sha(self, checkout: Checkout) -> str:
         return self.rows[checkout.name].saved_sha or checkout.base.sha

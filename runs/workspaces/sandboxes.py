@@ -18,6 +18,7 @@ from agents.sandbox.registries import host_registries
 from agents.sandbox.toolchains import Toolchains, find_toolchains
 from agents.sandbox.upstream import Upstream
 from controlplane import addresses
+from controlplane.credentials.lookup import registries_of
 from controlplane.errors import Refused
 
 # Below these, not even a shell and git would start.
@@ -52,6 +53,10 @@ def limits() -> Limits:
         if getattr(settings, name) < least:
             raise Refused(f"SHIFTBOSS_{name} is {getattr(settings, name)}. It must be at least {least}.")
     return Limits(settings.SANDBOX_MEMORY_MB, settings.SANDBOX_PROCESSES, settings.SANDBOX_FILE_MB)
+
+
+def private_registries(team_id: int) -> list[PrivateRegistry]:
+    return [PrivateRegistry(**vars(each)) for each in registries_of(team_id)]
 
 
 def new_sandbox(

@@ -6,6 +6,7 @@
 | `prompt`  | `text`, and the `assignment` that it opens  |
 | `reply`   | `content` (raw blocks), `stop_reason`       |
 | `started` | the next open call is about to take effect  |
+| `ran`     | `text`, `failed`, `hosts`: its result waits |
 | `result`  | `text`, `failed`: closes the next open call |
 """
 
@@ -32,6 +33,8 @@ class Conversation:
         # Calls are told apart by position, since nothing makes a model's own ids unique.
         self.open_calls: list[tuple[str, Block]] = []
         self.next_call_started = False
+        # The next call's result, while the hosts that it was refused wait for a decision.
+        self.held_result: dict[str, Any] | None = None
         self.awaits_model = False
         for entry in journal.entries():
             self._apply(entry)
@@ -54,9 +57,11 @@ class Conversation:
                 self._apply_reply(entry)
             case "started":
                 self.next_call_started = True
+            case "ran":
+                self.held_result = entry
             case "result":
                 _, call = self.open_calls.pop(0)
-                self.next_call_started = False
+                self.next_call_started, self.held_result = False, None
                 if not entry["failed"]:
                     self.successful_calls.append(call)
                 result = {"tool_use_id": call["id"], "content": entry["text"], "is_error": entry["failed"]}

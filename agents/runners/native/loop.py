@@ -10,6 +10,7 @@ from agents.runners.native.conversation import Block, Conversation, text_of
 from agents.runners.native.model import Model, Reply
 from agents.runners.protocol import (
     Action,
+    Approvals,
     Assignment,
     Done,
     Event,
@@ -24,7 +25,6 @@ from agents.sandbox.client import SandboxDied
 from agents.text import clip
 from agents.tools import parse_call
 from agents.tools.base import Tool, ToolError, ToolResult
-from agents.tools.commands import RunCommand
 from agents.tools.plans import SubmitPlan
 
 _SHOWN_CHARACTERS = 8000
@@ -51,7 +51,9 @@ class _Loop:
             self._begin()
         while True:
             stop: Parked | Failed | None = None
-            if conversation.open_calls:
+            if conversation.held_result:
+                stop = self._settle_hosts(*conversation.open_calls[0], conversation.held_result)
+            elif conversation.open_calls:
                 stop = self._answer_call(*conversation.open_calls[0])
             elif conversation.awaits_model:
                 stop = self._ask_model()
@@ -87,44 +89,62 @@ class _Loop:
                 raise ToolError(prompts.render("cut_off"))
             call = parse_call(self.assignment.tools, block["name"], block["input"])
             shown |= {"tool": call.name, "subject": clip(call.subject, _SHOWN_CHARACTERS)}
-            result = self._perform(key, call, Event("tool_call", shown))
+            result = self._perform(key, call, shown)
         except ToolError as error:
             result = ToolResult(str(error), failed=True)
         if isinstance(result, Parked):
             return result
         outcome = {"output": clip(result.text, _SHOWN_CHARACTERS), "diff": clip(result.diff, _SHOWN_CHARACTERS)}
         event = Event("tool_result", {**shown, **outcome, "failed": result.failed})
-        self.conversation.add("result", event, text=result.text or "[Empty]", failed=result.failed)
+        said = {"text": result.text or "[Empty]", "failed": result.failed}
+        if result.refused_hosts:
+            self.conversation.add("ran", event, **said, hosts=list(result.refused_hosts))
+        else:
+            self.conversation.add("result", event, **said)
         return None
 
-    def _perform(self, key: str, call: Tool, started: Event) -> ToolResult | Parked:
-        assert self.workbench, "an assignment with tools comes with a workbench"
+    def _perform(self, key: str, call: Tool, shown: dict[str, Any]) -> ToolResult | Parked:
         if self.conversation.next_call_started:
             raise ToolError(prompts.render("interrupted"))
-        approvals, read_only = self.workbench.approvals, self.assignment.read_only
-        if call.writes and read_only:
+        if call.writes and self.assignment.read_only:
             raise ToolError("The workspace is read-only in this stage.")
-        action = None
-        if isinstance(call, RunCommand):
-            verdict = approvals.judge(call.command)
-            if verdict.tier == Tier.DENIED:
-                raise ToolError(f"Refused: {verdict.reason}")
-            if verdict.tier == Tier.HIGH:
-                if read_only:
-                    raise ToolError(f"Refused, since this stage only reads: {verdict.reason}")
-                action = Action(key, call, verdict)
-                decision = approvals.decision(action)
-                if decision is None:
-                    return Parked("approval", verdict.reason, action)
-                if not decision.approved:
-                    raise ToolError(prompts.render("rejected", decision=decision))
-        self.conversation.add("started", started)
+        verdict = self._approvals.judge(call)
+        shown["tier"] = verdict.tier.label
+        if verdict.tier == Tier.DENIED:
+            raise ToolError(f"Refused: {verdict.reason}")
+        if self.assignment.read_only and (risks := verdict.built_in_risks):
+            raise ToolError(f"Refused, since this stage only reads: {risks[0].reason}")
+        action = Action(key, call, verdict)
         try:
-            return approvals.carry_out(action) if action else call.run(self.workbench.sandbox)
+            decision = self._approvals.decision(action)
+            if decision is None:
+                return Parked("approval", verdict.reason, action)
+            if not decision.approved:
+                raise ToolError(prompts.render("rejected", decision=decision))
+            self.conversation.add("started", Event("tool_call", shown))
+            return self._approvals.carry_out(action)
         except OSError as error:
             raise ToolError(f"{call.name} failed: {error.strerror}.") from None
         except SandboxDied as error:
             raise ToolError(f"The sandbox ended during this call ({error}). Its files are kept.") from None
+
+    def _settle_hosts(self, key: str, block: Block, held: dict[str, Any]) -> Parked | None:
+        call = parse_call(self.assignment.tools, block["name"], block["input"])
+        verdict = self._approvals.judge_hosts(held["hosts"])
+        action = Action(f"{key}/hosts", call, verdict, is_about_hosts=True)
+        decision = self._approvals.decision(action)
+        if decision is None:
+            return Parked("approval", verdict.reason, action)
+        note = prompts.render("hosts_decided", decision=decision) if decision.by else ""
+        if verdict.tier == Tier.DENIED:
+            note += f"\nRefused: {verdict.reason}"
+        self.conversation.add("result", text=f"{held['text']}\n{note.strip()}".strip(), failed=held["failed"])
+        return None
+
+    @property
+    def _approvals(self) -> Approvals:
+        assert self.workbench, "an assignment with tools comes with a workbench"
+        return self.workbench.approvals
 
     def _submitted_plan(self) -> SubmitPlan | None:
         for block in reversed(self.conversation.successful_calls):

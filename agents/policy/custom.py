@@ -1,0 +1,164 @@
+"""The rules that a team or a repository adds."""
+
+import posixpath
+import re
+import shlex
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from agents.policy.files import path_matcher
+from agents.policy.invocations import Invocation
+from agents.policy.shell import located
+from agents.policy.tiers import Finding, Kind, Tier
+from agents.policy.words import UNKNOWN
+from agents.tools import CODING_TOOLS
+
+MAX_PATTERN_CHARACTERS = 300
+WEB_PORTS = (80, 443)
+
+_MAX_WILDCARDS = 8
+_HOST = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\*")
+_path_matcher = lru_cache(maxsize=1024)(lambda pattern: path_matcher([pattern]))
+
+
+class Effect(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class CustomRule:
+    effect: Effect
+    kind: Kind
+    # As `clean_pattern` returns it.
+    pattern: str
+    reason: str
+    # "team", or the file that it is from.
+    source: str = "team"
+    # A path rule holds only in this repository, if it names one.
+    repository: str = ""
+    needs_second_person: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.effect} {self.kind} {self.pattern} ({self.source})"
+
+    def finding(self, about: str = "", path: str = "") -> Finding:
+        tier = Tier.DENIED if self.effect == Effect.DENY else Tier.HIGH
+        reason = f"{about} {self.reason}".strip()
+        return Finding(tier, self.name, reason, path, built_in=False, needs_second_person=self.needs_second_person)
+
+    def covers_call(self, call: Invocation, *, or_might: bool = False) -> bool:
+        if self.kind != Kind.COMMAND:
+            return False
+        pattern = _command_pattern(self.pattern)
+        if self.effect == Effect.ALLOW:
+            return call.is_just(pattern)
+        return call.begins_like(pattern, or_might=or_might)
+
+    def covers_path(self, path: str) -> bool:
+        """The path is from the workspace root. A pattern may leave the repository's name out."""
+        repository, _, inside = path.partition("/")
+        if self.kind != Kind.PATH or self.repository not in ("", repository):
+            return False
+        return bool(_path_matcher(self.pattern).filter([inside, path] if "/" in self.pattern[:-1] else [inside]))
+
+    def covers_host(self, host: str, port: int) -> bool:
+        if self.kind != Kind.HOST:
+            return False
+        name, _, only_port = self.pattern.partition(":")
+        at_port = port == int(only_port) if only_port else port in WEB_PORTS or self.effect != Effect.ALLOW
+        return at_port and fnmatchcase(host, name)
+
+    def covers_tool(self, name: str) -> bool:
+        return self.kind == Kind.TOOL and fnmatchcase(name, self.pattern)
+
+    def covers_example(self, example: str) -> bool:
+        match self.kind:
+            case Kind.COMMAND:
+                return any(self.covers_call(Invocation.of(each.words)) for each, _ in located(example, ["/"]))
+            case Kind.PATH:
+                return self.covers_path(f"{self.repository}/{clean_pattern(Kind.PATH, example).strip('/')}")
+            case Kind.HOST:
+                return self.covers_host(*host_and_port(example))
+            case Kind.TOOL:
+                return self.covers_tool(example.strip().lower())
+
+
+def clean_pattern(kind: Kind, typed: str) -> str:
+    """Raises ValueError with the cause."""
+    text = typed.strip().strip("`")
+    if not text or len(text) > MAX_PATTERN_CHARACTERS or not text.replace("\t", " ").isprintable():
+        raise ValueError(f"A pattern is one line of at most {MAX_PATTERN_CHARACTERS} characters")
+    if len(re.findall(r"\*+|[?\[{]", text)) > _MAX_WILDCARDS:
+        raise ValueError(f"A pattern has at most {_MAX_WILDCARDS} wildcards")
+    clean = {Kind.COMMAND: _clean_command, Kind.PATH: _clean_path, Kind.HOST: _clean_host, Kind.TOOL: _clean_tool}
+    return clean[kind](text)
+
+
+def host_name(host: str, port: int) -> str:
+    return host if port in WEB_PORTS else f"{host}:{port}"
+
+
+def host_and_port(typed: str) -> tuple[str, int]:
+    name, _, port = _clean_host(typed.strip()).partition(":")
+    return name, int(port or 443)
+
+
+def _clean_command(text: str) -> str:
+    text = text.removeprefix("$ ")
+    _command_pattern(text)
+    return " ".join(text.split()) if not re.search("['\"]", text) else text
+
+
+@lru_cache(maxsize=1024)
+def _command_pattern(text: str) -> Invocation:
+    """Of `npx serverless deploy` it is `serverless deploy` that counts, however that is started."""
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        raise ValueError("The command has a quote that is not closed") from None
+    if re.search(r"[;&|<>()$`]", re.sub(r"'[^']*'|\"[^\"]*\"", "", text)):
+        raise ValueError("A rule is about one program, with no pipe, list, redirection or variable. Add one for each")
+    if not words or not words[0] or words[0].startswith("-"):
+        raise ValueError("A command starts with the name of its program")
+    started = (program for program, _ in located(shlex.join(words), ["/"]))
+    innermost = next((program.words for program in started if not program.is_wrapper), [UNKNOWN])
+    if UNKNOWN in "".join(innermost) or innermost[0] == "(a script)":
+        innermost = [words[0].rpartition("/")[2], *words[1:]]
+    return Invocation.of([innermost[0].lower(), *innermost[1:]])
+
+
+def _clean_path(text: str) -> str:
+    text = re.sub(r"^\./", "/", text.replace("\\", "/").strip("\"'"))
+    path = posixpath.normpath(text).replace("//", "/")
+    if ".." in path.split("/") or path in (".", "/") or path.startswith("!"):
+        raise ValueError("A path is inside the repository, such as db/migrations or *.sql. For all of it, use **")
+    try:
+        _path_matcher(path)
+    except Exception:  # wcmatch has no public class for a pattern that expands past its limit.
+        raise ValueError("The braces in the path stand for too many names") from None
+    return path
+
+
+def _clean_host(text: str) -> str:
+    problem = "A host is a name such as api.example.com or *.example.com, with an optional port"
+    try:
+        url = urlsplit(text if "://" in text else f"//{text}")
+        name, port = (url.hostname or "").rstrip(".").encode("idna").decode(), url.port
+    except ValueError:
+        raise ValueError(problem) from None
+    if not _HOST.fullmatch(name):
+        raise ValueError(problem)
+    return host_name(name, port or 443)
+
+
+def _clean_tool(text: str) -> str:
+    pattern, names = re.sub(r"[\s-]+", "_", text.lower()), [tool.name for tool in CODING_TOOLS]
+    if not any(fnmatchcase(name, pattern) for name in names):
+        raise ValueError(f"There is no such tool. The tools are {', '.join(names)}")
+    return pattern

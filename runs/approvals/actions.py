@@ -1,0 +1,91 @@
+"""What people do to approvals."""
+
+from django.utils import timezone
+
+from agents.policy.custom import Effect
+from agents.policy.tiers import Kind
+from controlplane.errors import Conflict, Forbidden, Invalid
+from controlplane.teams.actions import audit
+from controlplane.teams.models import Membership, Role
+from runs import transitions
+from runs.events import emit, locked
+from runs.models import Approval, ApprovalSettings, Stage, Status
+from runs.rules.actions import add_rule
+from runs.texts import clean_text
+
+_SAVED_REASON_CHARACTERS = 400
+
+
+def decide(
+    member: Membership,
+    approval: Approval,
+    status: Approval.Status,
+    comment: str = "",
+    scope: Approval.Scope = Approval.Scope.ONCE,
+) -> Approval:
+    member.require(Role.MEMBER, "decide an approval")
+    if status == Approval.Status.CHANGES_REQUESTED and approval.kind != Approval.Kind.PLAN:
+        raise Invalid("Only a plan can be sent back for changes. Reject the action with a comment instead.")
+    if comment.strip() or status == Approval.Status.CHANGES_REQUESTED:
+        comment = clean_text(comment, "The comment", "Say what should change in the plan.")
+    with locked(approval.run_id) as run:
+        approval.refresh_from_db()
+        _require_open(approval)
+        approval.run, approval.comment = run, comment.strip()
+        if status == Approval.Status.APPROVED:
+            _approve(member, approval, scope)
+        approval.status, approval.decided_by, approval.decided_at = status, member.user, timezone.now()
+        approval.save()
+        decision = {"approval_id": approval.pk, "kind": approval.kind, "status": status, "comment": approval.comment}
+        emit(run, "approval_decided", by=str(member.user), scope=approval.scope, **decision)
+        what = {"what": approval.summary[:500], "rule": approval.details.get("rule", ""), "scope": approval.scope}
+        audit(member, "approval.decided", run=run.pk, **decision, **(what if approval.kind == Approval.Kind.ACTION else {}))
+        if approval.kind == Approval.Kind.PLAN and status == Approval.Status.REJECTED:
+            transitions.finish(run, Status.CANCELLED, "plan_rejected", f"{member.user} rejected the plan.")
+        else:
+            if status == Approval.Status.CHANGES_REQUESTED:
+                transitions.send_back(run, Stage.PLAN, approval.comment)
+            transitions.queue(run)
+    return approval
+
+
+def why_not_approve(member: Membership, approval: Approval) -> str | None:
+    """Any member may reject."""
+    if approval.needs_admin and not member.can_administer:
+        return "It takes an admin to approve a push to the default or base branch."
+    is_theirs = approval.kind == Approval.Kind.ACTION and member.user_id in (approval.run.requester_id, approval.run.payer_id)
+    if is_theirs and (approval.needs_second_person or ApprovalSettings.of(member.team_id).needs_second_person):
+        return "This is your own run, and it takes someone else in the team to approve this."
+    return None
+
+
+def _require_open(approval: Approval) -> None:
+    if approval.status == Approval.Status.WITHDRAWN:
+        raise Conflict("This was withdrawn when its run was cancelled.")
+    if approval.decided_by:
+        raise Conflict(f"{approval.decided_by} has already decided this: {approval.get_status_display().lower()}.")
+    if approval.expires_at and approval.expires_at <= timezone.now():
+        raise Conflict("This has expired. Open its run to ask again.")
+
+
+def _approve(member: Membership, approval: Approval, scope: Approval.Scope) -> None:
+    if problem := why_not_approve(member, approval):
+        raise Forbidden(problem)
+    if scope == Approval.Scope.RUN and not approval.can_hold_for_the_run:
+        raise Invalid("This cannot be allowed for the rest of the run. Approve it as it is.")
+    if scope == Approval.Scope.RULE:
+        _save_as_rules(member, approval)
+    approval.scope = scope
+
+
+def _save_as_rules(member: Membership, approval: Approval) -> None:
+    """Each for the repository that it is about, where that is clear."""
+    member.require(Role.ADMIN, "save an approval as a rule")
+    if not approval.details.get("as_rules"):
+        raise Invalid("No rule can allow this in advance. Approve it as it is.")
+    repositories = {row.repository.name: row.repository for row in approval.run.checkouts.select_related("repository")}
+    only = next(iter(repositories.values())) if len(repositories) == 1 else None
+    reason = approval.comment[:_SAVED_REASON_CHARACTERS] or f"Approved in run {approval.run_id}."
+    for rule in approval.details["as_rules"]:
+        repository = only or (repositories.get(rule["repository"]) if rule["kind"] == Kind.PATH else None)
+        add_rule(member, Effect.ALLOW, Kind(rule["kind"]), rule["pattern"], reason, repository=repository)

@@ -1,0 +1,161 @@
+"""The host's own look at what is about to be pushed. It reads the mirror, so how a file was changed does not matter."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agents.policy import leaks
+from agents.policy.classify import Policy
+from agents.policy.custom import Effect
+from agents.policy.tiers import Finding, Tier
+from runs.approvals.consents import Consent, Consents
+from runs.approvals.questions import digest
+from runs.workspaces.checkout import Checkout
+from runs.workspaces.git import GitFailed, git
+
+MAX_SCANNED_BYTES = 20_000_000
+# How many files the work may change that the plan does not name: this, or twice the number that it does.
+UNPLANNED_FILES = 10
+
+_MAX_LEAKS = 50
+_MAX_DIFFED_FILES = 100
+_MAX_OTHER_DIFF_CHARACTERS = 100_000
+_MESSAGE_AS_A_FILE = "diff --git message%n--- a%n+++ (a commit message)%n%w(0,1,1)%B"
+_RAW_CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
+_FILE_HEADER = re.compile(r'^diff --git .*\n(?:[a-z].*\n)*--- .*\n\+\+\+ "?(?:b/)?(.*?)"?\t?$', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Change:
+    # From the workspace root. An empty blob is no file.
+    path: str
+    before: str
+    after: str
+
+
+@dataclass
+class Review:
+    findings: list[Finding] = field(default_factory=list)
+    # What a yes to these findings would cover.
+    consent: Consent = field(default_factory=Consent)
+
+    def __add__(self, other: "Review") -> "Review":
+        return Review(self.findings + other.findings, self.consent + other.consent)
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    policy: Policy
+    consents: Consents
+    planned: Sequence[str]
+    # The approved plan, and what people have asked for since.
+    plan: str
+    stored_secrets: Sequence[str] = field(repr=False)
+
+    def paths(self, changes: Sequence[Change]) -> Review:
+        review = Review()
+        for change in changes:
+            findings = [each for each in self.policy.about_changing(change.path) if each.tier >= Tier.HIGH]
+            if findings and self.consents.cover_change(change.path, change.before, change.after):
+                findings = [each for each in findings if each.tier == Tier.DENIED]
+            if findings:
+                review.findings += findings
+                review.consent.edits.append((change.path, change.before, change.after))
+        return review
+
+    def growth(self, changes: Sequence[Change]) -> Review:
+        counted = self._counted(changes)
+        repositories = sorted({path.partition("/")[0] for path in counted})
+        review = sum((beyond_plan(name, self.planned, self.consents) for name in repositories), Review())
+        words = {word.rstrip(".") for word in re.findall(r"[\w.@+-]+", self.plan)}
+        unnamed = sum(path.rpartition("/")[2] not in words for path in counted)
+        if unnamed > max(UNPLANNED_FILES, 2 * (len(counted) - unnamed), self.consents.given.unplanned_files):
+            reason = f"It changes {len(counted):,} files, and the approved plan does not name {unnamed:,} of them."
+            review += Review([Finding(Tier.HIGH, "beyond-plan", reason)], Consent(unplanned_files=2 * unnamed))
+        return review
+
+    def secrets(self, checkout: Checkout, old: str, new: str, *, each_commit: bool = False) -> Review:
+        """With `each_commit`, also in their messages, and in what a later commit takes back."""
+        patch = ("-p", "--text", "--no-renames", "--unified=0")
+        history = ("log", "--diff-merges=first-parent", f"--format={_MESSAGE_AS_A_FILE}")
+        arguments = (*history, *patch, f"{old}..{new}") if each_commit else ("diff-tree", "-r", *patch, old, new)
+        text = git(checkout.mirror.path, *arguments, limit_bytes=MAX_SCANNED_BYTES)
+        review = Review()
+        if len(text) == MAX_SCANNED_BYTES:
+            reason = f"Only the first {MAX_SCANNED_BYTES // 10**6} MB of its changes could be scanned for secrets."
+            review += self._unless_seen(Finding(Tier.HIGH, "secret", reason), checkout.mirror.resolve(f"{new}^{{tree}}")[0])
+        for path, leak in self._found_in(text.decode(errors="replace"), checkout):
+            where = f"{checkout.name}/{path}"
+            if leak.kind == leaks.STORED:
+                review.findings.append(Finding(Tier.DENIED, "secret", f"{where} holds {leak.kind}.", where))
+            else:
+                reason = f"{where} holds what looks like {leak.kind}."
+                review += self._unless_seen(Finding(Tier.HIGH, "secret", reason, where), leak.value)
+        return review
+
+    def diff(self, checkout: Checkout, old: str, new: str, review: Review) -> str:
+        """The files that the findings are about come first, so that no cut can hide them."""
+        flagged = {finding.path for finding in review.findings}
+        paths = checkout.mirror.changed_paths(old, new)
+        first = [path for path in paths if f"{checkout.name}/{path}" in flagged][: 10 * _MAX_DIFFED_FILES]
+        others = [path for path in paths if f"{checkout.name}/{path}" not in flagged][:_MAX_DIFFED_FILES]
+        shown, rest = (checkout.mirror.diff(old, new, only) if only else "" for only in (first, others))
+        if len(rest) > _MAX_OTHER_DIFF_CHARACTERS:
+            rest = rest[:_MAX_OTHER_DIFF_CHARACTERS].rpartition("\n")[0] + "\n[… the rest is under Changes …]\n"
+        return self.masked(shown + rest)
+
+    def masked(self, text: str) -> str:
+        return leaks.masked(text, self.stored_secrets)
+
+    def _counted(self, changes: Sequence[Change]) -> list[str]:
+        """Not what an allow rule or an approved deletion covers, and a renamed file only once."""
+        allowing = [rule for rule in self.policy.rules if rule.effect == Effect.ALLOW]
+        arrived = {change.after for change in changes}
+        return [
+            change.path
+            for change in changes
+            if change.after or not (change.before in arrived or self.consents.given.covers_deleting(change.path))
+            if not any(rule.covers_path(change.path) for rule in allowing)
+        ]
+
+    def _found_in(self, patch: str, checkout: Checkout) -> Iterator[tuple[str, leaks.Leak]]:
+        added: defaultdict[str, list[str]] = defaultdict(list)
+        parts = _FILE_HEADER.split(patch)
+        for path, hunks in zip(parts[1::2], parts[2::2], strict=True):
+            added[path] += re.findall(r"^[+ ](.*)", hunks, re.MULTILINE)
+        seen: set[str] = set()
+        for path, lines in added.items():
+            for leak in leaks.find_leaks("\n".join(lines), self.stored_secrets):
+                if leak.value not in seen and (len(seen) < _MAX_LEAKS or leak.kind == leaks.STORED):
+                    seen.add(leak.value)
+                    if len(seen) == _MAX_LEAKS or not _is_in_base(checkout, leak.value):
+                        yield path, leak
+
+    def _unless_seen(self, finding: Finding, value: str) -> Review:
+        return Review() if digest(value) in self.consents.given.leaks else Review([finding], Consent(leaks=[digest(value)]))
+
+
+def beyond_plan(repository: str, planned: Sequence[str], consents: Consents) -> Review:
+    if repository in planned or repository in consents.given.repositories:
+        return Review()
+    reason = f"It changes the repository {repository}, which the approved plan leaves alone."
+    return Review([Finding(Tier.HIGH, "beyond-plan", reason)], Consent(repositories=[repository]))
+
+
+def changes_between(checkout: Checkout, old: str, new: str) -> list[Change]:
+    raw = git(checkout.mirror.path, "diff-tree", "-r", "-z", "--raw", "--no-renames", old, new).decode(errors="replace")
+    return [
+        Change(f"{checkout.name}/{path}", *(blob if blob.strip("0") else "" for blob in (before, after)))
+        for before, after, path in _RAW_CHANGE.findall(raw)
+    ]
+
+
+def _is_in_base(checkout: Checkout, value: str) -> bool:
+    """Then it is on the remote already, and was only moved."""
+    last_line = max(value.splitlines()[-3:], key=len).strip()
+    with suppress(GitFailed):
+        git(checkout.mirror.path, "grep", "-qF", "-f", "-", checkout.base.sha, stdin=last_line.encode())
+        return True
+    return False

@@ -1,0 +1,118 @@
+"""The approvals port of a run's agent: what needs a yes, whether it has one, and acting on it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from agents.policy.classify import Policy
+from agents.policy.files import Layout
+from agents.policy.tiers import Tier, Verdict
+from agents.runners.protocol import Action, Decision
+from agents.tools.base import Tool, ToolError, ToolResult
+from agents.tools.commands import RunCommand
+from agents.tools.files import FileChange
+from controlplane.credentials.lookup import secrets_of
+from controlplane.teams.actions import record
+from runs.approvals import hosts, pushes
+from runs.approvals.consents import Consents
+from runs.approvals.impact import impact_of, same_as
+from runs.approvals.outgoing import Reviewer, beyond_plan
+from runs.approvals.questions import decided, question_about
+from runs.events import emit, storable
+from runs.leases import Lease
+from runs.models import Approval
+from runs.outcomes import Question
+from runs.rules.policies import layout_of, policy_of
+from runs.workspaces.run_workspace import RunWorkspace
+
+_NEEDS_NO_YES = Decision(approved=True, by="", comment="")
+
+
+class RunApprovals:
+    def __init__(self, lease: Lease, workspace: RunWorkspace) -> None:
+        self._lease = lease
+        self._workspace = workspace
+        # Both by the action's key.
+        self._questions: dict[str, Question] = {}
+        self._moves: dict[str, list[pushes.Move]] = {}
+
+    def refresh(self) -> tuple[Policy, Consents]:
+        """Before each step, so that a new rule holds at once, also in the sandbox's proxy."""
+        run = self._lease.run
+        policy, consents = policy_of(run.team, self._layout, self._workspace.checkouts), Consents.of(run)
+        self._workspace.sandbox.host_ruling = hosts.host_ruling(policy, consents.given.hosts)
+        return policy, consents
+
+    def judge(self, call: Tool) -> Verdict:
+        policy, consents = self.refresh()
+        findings = policy.judge(call).findings
+        if isinstance(call, FileChange):
+            name = self._workspace.relative(call.path).partition("/")[0]
+            if name in self._workspace.rows:
+                findings += tuple(beyond_plan(name, self._workspace.planned, consents).findings)
+        return Verdict(findings)
+
+    def judge_hosts(self, refused: Sequence[str]) -> Verdict:
+        return hosts.judge_hosts(*self.refresh(), refused)
+
+    def decision(self, action: Action) -> Decision | None:
+        # Asked first, so that a rejection stands even if its rule has gone since.
+        if approval := decided(self._lease.run, action.key):
+            self._moves[action.key] = [pushes.Move.model_validate(each) for each in approval.details.get("pushes", [])]
+            return Decision(approval.status == Approval.Status.APPROVED, str(approval.decided_by), approval.comment)
+        verdict = action.verdict
+        if action.is_about_hosts and verdict.tier == Tier.HIGH:
+            assert isinstance(action.call, RunCommand)
+            question = hosts.question_about_hosts(action.key, verdict, action.call.command, action.call.reason)
+        elif action.is_about_hosts or (verdict.tier < Tier.HIGH and not verdict.built_in_risks):
+            return _NEEDS_NO_YES
+        elif (question := self._question_unless_allowed(action)) is None:
+            return _NEEDS_NO_YES
+        self._questions[action.key] = question
+        return None
+
+    def question(self, action: Action) -> Question:
+        return self._questions[action.key]
+
+    def carry_out(self, action: Action) -> ToolResult:
+        if not (moves := self._moves.pop(action.key, None)):
+            return action.call.run(self._workspace.sandbox)
+        assert isinstance(action.call, RunCommand)
+        secrets = secrets_of(self._lease.run.team_id)
+        self._lease.check()
+        return pushes.run_and_push(self._workspace, action.call, moves, secrets)
+
+    def reviewer(self) -> Reviewer:
+        run = self._lease.run
+        plan = run.artifacts.filter(name="plan").values_list("text", flat=True)
+        asked_since = run.events.filter(type="person_message").values_list("data", flat=True)
+        said = "\n".join([*plan, *(data["text"] for data in asked_since)])
+        return Reviewer(*self.refresh(), self._workspace.planned, said, secrets_of(run.team_id))
+
+    def _question_unless_allowed(self, action: Action) -> Question | None:
+        """A rule or an earlier yes may allow it. Neither covers what only a closer look finds, nor the default branch."""
+        reviewer, same = self.reviewer(), same_as(action.call, self._workspace)
+        by = reviewer.consents.who_allowed(same, action.verdict)
+        is_allowed = action.verdict.tier < Tier.HIGH or by is not None
+        if not is_allowed or pushes.may_push(action.verdict):
+            impact = impact_of(action, self._workspace, reviewer)
+            found, protected = impact.review.findings, pushes.about_protected_branches(impact.moves)
+            verdict = Verdict(tuple(dict.fromkeys([*action.verdict.findings, *protected, *found])))
+            if verdict.tier == Tier.DENIED:
+                raise ToolError(f"Refused: {verdict.reason}")
+            if found or protected or not is_allowed:
+                consent = impact.review.consent.model_copy(update={"same": same})
+                return question_about(
+                    action.key, impact.summary, verdict, consent, needs_admin=bool(protected), **impact.details
+                )
+            self._moves[action.key] = impact.moves
+        self._tell_allowed(action, f"{by}'s yes for the rest of this run" if by else f"the rule {action.verdict.rule}")
+        return None
+
+    def _tell_allowed(self, action: Action, basis: str) -> None:
+        with self._lease.writing() as run:
+            emit(run, "notice", level="info", text=f"The next step does not ask, because of {basis}.")
+            record(run.team, "approval.waived", **storable({"run": run.pk, "what": action.call.subject[:500], "by": basis}))
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return layout_of(self._workspace.sandbox.spec.workspace_inside, self._workspace.checkouts)
