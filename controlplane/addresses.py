@@ -61,7 +61,7 @@ def _is_public(address: IPv4Address | IPv6Address) -> bool:
 
 
 def _is_listed(host: str, address: IPv4Address | IPv6Address) -> bool:
-    networks = filter(None, map(_network, settings.PRIVATE_ADDRESSES))
+    networks = [network for entry in settings.PRIVATE_ADDRESSES if (network := _network(entry))]
     return _is_listed_name(host) or any(address in network for network in networks)
 
 

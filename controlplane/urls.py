@@ -4,11 +4,11 @@ from django.urls import include, path
 from billing import pages as billing
 from controlplane import navigation
 from controlplane.api import api
-from runs.costs import pages as costs
 from runs.approvals import pages as approvals
+from runs.costs import pages as costs
 from runs.pages import runs
-from runs.rules import pages as rules
 from runs.repositories import pages as repositories
+from runs.rules import pages as rules
 
 
 def healthz(request: HttpRequest) -> JsonResponse:

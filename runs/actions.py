@@ -14,9 +14,9 @@ from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
 from runs import transitions
 from runs.approvals.actions import decide
-from runs.texts import clean_text
 from runs.events import emit, locked
 from runs.models import Approval, Mode, Repository, Run, RunRepository, Stage, Status
+from runs.texts import clean_text
 from runs.workspaces.sandboxes import sandbox_problem
 
 MAX_REPOSITORIES = 10

@@ -42,7 +42,7 @@ class UpstreamProxy:
                 status = re.match(rb"HTTP/\S+ (\d{3})", reply.readline(1000))
                 if not status or status[1] != b"200":
                     raise OSError(f"the upstream proxy answered {status[1].decode() if status else 'nothing'}")
-                parse_headers(reply)  # type: ignore[arg-type]
+                parse_headers(reply)
             unless_it_works.pop_all()
         return server
 

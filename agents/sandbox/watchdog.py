@@ -109,7 +109,7 @@ class Watchdog:
         return sum(shares.get(name, 0) for name in (b"Pss_Anon", b"Pss_Shmem", b"SwapPss"))
 
     def _figures(self, path: str) -> dict[bytes, int]:
-        with suppress(OSError), open(os.open(path, os.O_RDONLY, dir_fd=self._proc), "rb", buffering=0) as file:
+        with suppress(OSError), os.fdopen(os.open(path, os.O_RDONLY, dir_fd=self._proc), "rb", buffering=0) as file:
             return {name: int(value) for name, value in _FIGURE.findall(file.read())}
         return {}
 

@@ -39,7 +39,13 @@ def decide(
         decision = {"approval_id": approval.pk, "kind": approval.kind, "status": status, "comment": approval.comment}
         emit(run, "approval_decided", by=str(member.user), scope=approval.scope, **decision)
         what = {"what": approval.summary[:500], "rule": approval.details.get("rule", ""), "scope": approval.scope}
-        audit(member, "approval.decided", run=run.pk, **decision, **(what if approval.kind == Approval.Kind.ACTION else {}))
+        audit(
+            member,
+            "approval.decided",
+            run=run.pk,
+            **decision,
+            **(what if approval.kind == Approval.Kind.ACTION else {}),
+        )
         if approval.kind == Approval.Kind.PLAN and status == Approval.Status.REJECTED:
             transitions.finish(run, Status.CANCELLED, "plan_rejected", f"{member.user} rejected the plan.")
         else:
@@ -53,7 +59,10 @@ def why_not_approve(member: Membership, approval: Approval) -> str | None:
     """Any member may reject."""
     if approval.needs_admin and not member.can_administer:
         return "It takes an admin to approve a push to the default or base branch."
-    is_theirs = approval.kind == Approval.Kind.ACTION and member.user_id in (approval.run.requester_id, approval.run.payer_id)
+    is_theirs = approval.kind == Approval.Kind.ACTION and member.user_id in (
+        approval.run.requester_id,
+        approval.run.payer_id,
+    )
     if is_theirs and (approval.needs_second_person or ApprovalSettings.of(member.team_id).needs_second_person):
         return "This is your own run, and it takes someone else in the team to approve this."
     return None

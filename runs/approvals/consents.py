@@ -65,7 +65,9 @@ class Consents:
     def who_allowed(self, same: str, verdict: Verdict) -> str | None:
         """A rule that was added since asks all the same."""
         asking = {finding.rule for finding in verdict.findings if finding.tier == Tier.HIGH}
-        return next((by for consent, by in self.for_the_run if consent.same == same and asking <= {*consent.rules}), None)
+        return next(
+            (by for consent, by in self.for_the_run if consent.same == same and asking <= {*consent.rules}), None
+        )
 
     def cover_change(self, path: str, before: str, after: str) -> bool:
         """Whether every step from one blob to the other was shown, so that nothing unseen came in between."""

@@ -1,11 +1,12 @@
 """Which hosts a sandbox may reach beyond the operator's list, and asking about the others."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from agents.policy.classify import Policy
 from agents.policy.custom import host_name
 from agents.policy.tiers import Finding, Tier, Verdict
-from agents.sandbox.egress import HostRuling
+from agents.sandbox.network import HostRuling
 from agents.text import spelled_out
 from runs.approvals.consents import Consent, Consents
 from runs.approvals.questions import question_about
@@ -40,5 +41,5 @@ def judge_hosts(policy: Policy, consents: Consents, refused: Sequence[str]) -> V
 
 def question_about_hosts(key: str, verdict: Verdict, command: str, agent_reason: str = "") -> Question:
     hosts = list(dict.fromkeys(finding.host for finding in verdict.deciding))
-    impact = {"hosts": hosts, "refused_in": spelled_out(command), "agent_reason": agent_reason}
+    impact: dict[str, Any] = {"hosts": hosts, "refused_in": spelled_out(command), "agent_reason": agent_reason}
     return question_about(key, f"Reach {', '.join(hosts)}", verdict, Consent(hosts=hosts), **impact)

@@ -66,7 +66,9 @@ def _of_edit(call: FileChange, workspace: RunWorkspace, reviewer: Reviewer) -> I
 
 
 def _of_command(call: RunCommand, action: Action, workspace: RunWorkspace, reviewer: Reviewer) -> Impact:
-    impact = Impact(call.command, {"tool": call.name, "command": spelled_out(call.command), "agent_reason": call.reason})
+    impact = Impact(
+        call.command, {"tool": call.name, "command": spelled_out(call.command), "agent_reason": call.reason}
+    )
     asking = [finding for finding in action.verdict.findings if finding.path and finding.tier == Tier.HIGH]
     # Of what a command does to a path, only a deletion is known in advance. Anything else is shown before the push.
     impact.review.consent.deletions = list(dict.fromkeys(finding.path for finding in asking))
@@ -82,14 +84,20 @@ def _of_command(call: RunCommand, action: Action, workspace: RunWorkspace, revie
 
 def _add_pushes(impact: Impact, workspace: RunWorkspace, reviewer: Reviewer) -> None:
     diffs, listed = [], {}
-    for name, new, commits in dict.fromkeys((move.repository, move.new, move.commits) for move in impact.moves if move.new):
+    for name, new, commits in dict.fromkeys(
+        (move.repository, move.new, move.commits) for move in impact.moves if move.new
+    ):
         checkout = workspace.checkout(name)
         base = checkout.base.sha
         changes = changes_between(checkout, base, new)
-        review = reviewer.paths(changes) + reviewer.growth(changes) + reviewer.secrets(checkout, base, new, each_commit=True)
+        review = (
+            reviewer.paths(changes) + reviewer.growth(changes) + reviewer.secrets(checkout, base, new, each_commit=True)
+        )
         impact.review += review
         diffs.append(reviewer.diff(checkout, base, new, review))
-        log = git(checkout.mirror.path, "log", f"-{_MAX_LISTED_COMMITS}", "--format=%h %s", f"{base}..{new}{'^' * commits}")
+        log = git(
+            checkout.mirror.path, "log", f"-{_MAX_LISTED_COMMITS}", "--format=%h %s", f"{base}..{new}{'^' * commits}"
+        )
         listed[new] = [clip(reviewer.masked(line), 200) for line in log.decode(errors="replace").splitlines()]
     shown = [move.model_dump() | {"log": listed.get(move.new, [])} for move in impact.moves]
     impact.details |= {"pushes": shown, "diff": "".join(diffs)}

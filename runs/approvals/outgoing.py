@@ -85,7 +85,9 @@ class Reviewer:
         review = Review()
         if len(text) == MAX_SCANNED_BYTES:
             reason = f"Only the first {MAX_SCANNED_BYTES // 10**6} MB of its changes could be scanned for secrets."
-            review += self._unless_seen(Finding(Tier.HIGH, "secret", reason), checkout.mirror.resolve(f"{new}^{{tree}}")[0])
+            review += self._unless_seen(
+                Finding(Tier.HIGH, "secret", reason), checkout.mirror.resolve(f"{new}^{{tree}}")[0]
+            )
         for path, leak in self._found_in(text.decode(errors="replace"), checkout):
             where = f"{checkout.name}/{path}"
             if leak.kind == leaks.STORED:
@@ -134,7 +136,11 @@ class Reviewer:
                         yield path, leak
 
     def _unless_seen(self, finding: Finding, value: str) -> Review:
-        return Review() if digest(value) in self.consents.given.leaks else Review([finding], Consent(leaks=[digest(value)]))
+        return (
+            Review()
+            if digest(value) in self.consents.given.leaks
+            else Review([finding], Consent(leaks=[digest(value)]))
+        )
 
 
 def beyond_plan(repository: str, planned: Sequence[str], consents: Consents) -> Review:

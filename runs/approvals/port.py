@@ -59,13 +59,7 @@ class RunApprovals:
         if approval := decided(self._lease.run, action.key):
             self._moves[action.key] = [pushes.Move.model_validate(each) for each in approval.details.get("pushes", [])]
             return Decision(approval.status == Approval.Status.APPROVED, str(approval.decided_by), approval.comment)
-        verdict = action.verdict
-        if action.is_about_hosts and verdict.tier == Tier.HIGH:
-            assert isinstance(action.call, RunCommand)
-            question = hosts.question_about_hosts(action.key, verdict, action.call.command, action.call.reason)
-        elif action.is_about_hosts or (verdict.tier < Tier.HIGH and not verdict.built_in_risks):
-            return _NEEDS_NO_YES
-        elif (question := self._question_unless_allowed(action)) is None:
+        if (question := self._question_about(action)) is None:
             return _NEEDS_NO_YES
         self._questions[action.key] = question
         return None
@@ -88,8 +82,18 @@ class RunApprovals:
         said = "\n".join([*plan, *(data["text"] for data in asked_since)])
         return Reviewer(*self.refresh(), self._workspace.planned, said, secrets_of(run.team_id))
 
+    def _question_about(self, action: Action) -> Question | None:
+        call, verdict = action.call, action.verdict
+        if not action.is_about_hosts:
+            return (
+                self._question_unless_allowed(action) if verdict.tier == Tier.HIGH or verdict.built_in_risks else None
+            )
+        if verdict.tier == Tier.HIGH and isinstance(call, RunCommand):
+            return hosts.question_about_hosts(action.key, verdict, call.command, call.reason)
+        return None
+
     def _question_unless_allowed(self, action: Action) -> Question | None:
-        """A rule or an earlier yes may allow it. Neither covers what only a closer look finds, nor the default branch."""
+        """A rule or an earlier yes may allow it. Neither covers what a closer look finds, nor the default branch."""
         reviewer, same = self.reviewer(), same_as(action.call, self._workspace)
         by = reviewer.consents.who_allowed(same, action.verdict)
         is_allowed = action.verdict.tier < Tier.HIGH or by is not None
@@ -111,7 +115,9 @@ class RunApprovals:
     def _tell_allowed(self, action: Action, basis: str) -> None:
         with self._lease.writing() as run:
             emit(run, "notice", level="info", text=f"The next step does not ask, because of {basis}.")
-            record(run.team, "approval.waived", **storable({"run": run.pk, "what": action.call.subject[:500], "by": basis}))
+            record(
+                run.team, "approval.waived", **storable({"run": run.pk, "what": action.call.subject[:500], "by": basis})
+            )
 
     @cached_property
     def _layout(self) -> Layout:

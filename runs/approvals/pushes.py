@@ -63,7 +63,8 @@ def moves_of(workspace: RunWorkspace, command: str) -> list[Move]:
                 new=_content_of(workspace, checkout, update, workspace.ref(f"offered-{len(moves)}")),
                 commits=update.commits,
                 forces=update.forces,
-                is_protected=ref.lower() in (f"refs/heads/{name}".lower() for name in (base.default_branch, base.branch)),
+                is_protected=ref.lower()
+                in (f"refs/heads/{name}".lower() for name in (base.default_branch, base.branch)),
             )
             moves.append(move)
     return moves
@@ -108,7 +109,9 @@ def _content_of(workspace: RunWorkspace, checkout: Checkout, update: RefUpdate, 
     revision = shlex.quote(f"{update.source}^{{commit}}")
     sha = workspace.git(checkout, f"git rev-parse -q --verify --end-of-options {revision} || true")
     if update.commits or not re.fullmatch(r"[0-9a-f]{40,64}", sha):
-        raise ToolError(f"What {update.source} would hold cannot be told. Prepare it, then push as a command of its own.")
+        raise ToolError(
+            f"What {update.source} would hold cannot be told. Prepare it, then push as a command of its own."
+        )
     return sha if checkout.mirror.has(sha) else workspace.export(checkout, sha, pin)
 
 

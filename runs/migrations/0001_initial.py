@@ -9,11 +9,28 @@ class Migration(migrations.Migration):
     dependencies = [
         ("billing", "0001_initial"),
         ("credentials", "0001_initial"),
-        ("teams", "0001_initial"),
+        ("teams", "0002_append_only_audit_log"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="ApprovalSettings",
+            fields=[
+                (
+                    "team",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="teams.team",
+                    ),
+                ),
+                ("expiry_hours", models.PositiveIntegerField(default=72)),
+                ("needs_second_person", models.BooleanField(default=False)),
+            ],
+        ),
         migrations.CreateModel(
             name="Repository",
             fields=[
@@ -50,6 +67,36 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE, related_name="checks", to="runs.repository"
                     ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Rule",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("effect", models.CharField(max_length=10)),
+                ("kind", models.CharField(max_length=10)),
+                ("pattern", models.CharField(max_length=300)),
+                ("reason", models.TextField()),
+                ("needs_second_person", models.BooleanField(default=False)),
+                ("matches", models.JSONField(default=list)),
+                ("ignores", models.JSONField(default=list)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "added_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.repository"
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"),
                 ),
             ],
         ),
@@ -195,7 +242,16 @@ class Migration(migrations.Migration):
                 ("kind", models.CharField(choices=[("plan", "Plan"), ("action", "Action")], max_length=10)),
                 ("summary", models.TextField()),
                 ("details", models.JSONField(default=dict)),
+                ("consent", models.JSONField(default=dict)),
+                ("attempt", models.PositiveIntegerField(default=1)),
                 ("needs_admin", models.BooleanField(default=False)),
+                ("needs_second_person", models.BooleanField(default=False)),
+                (
+                    "scope",
+                    models.CharField(
+                        choices=[("once", "Once"), ("run", "Run"), ("rule", "Rule")], default="once", max_length=10
+                    ),
+                ),
                 (
                     "status",
                     models.CharField(
@@ -205,6 +261,7 @@ class Migration(migrations.Migration):
                             ("rejected", "Rejected"),
                             ("changes_requested", "Changes Requested"),
                             ("withdrawn", "Withdrawn"),
+                            ("expired", "Expired"),
                         ],
                         db_index=True,
                         default="pending",
@@ -214,6 +271,7 @@ class Migration(migrations.Migration):
                 ("comment", models.TextField(blank=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("decided_at", models.DateTimeField(null=True)),
+                ("expires_at", models.DateTimeField(null=True)),
                 (
                     "decided_by",
                     models.ForeignKey(
@@ -317,7 +375,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="approval",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("status", "withdrawn"), _negated=True),
+                condition=models.Q(("status__in", ["withdrawn", "expired"]), _negated=True),
                 fields=("run", "key"),
                 name="one_approval_per_step",
             ),

@@ -57,7 +57,9 @@ class Approval(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["run", "key"], condition=~models.Q(status__in=["withdrawn", "expired"]), name="one_approval_per_step"
+                fields=["run", "key"],
+                condition=~models.Q(status__in=["withdrawn", "expired"]),
+                name="one_approval_per_step",
             )
         ]
 

@@ -14,11 +14,11 @@ from django.utils import timezone
 from agents.sandbox.client import SandboxDied
 from controlplane.errors import Refused
 from runs.approvals.hosts import host_ruling
-from runs.rules.policies import layout_of, policy_of
 from runs.events import storable
 from runs.models import RepositoryCheck
 from runs.repositories.addresses import Transport, transport_of
 from runs.repositories.config import KINDS, Command
+from runs.rules.policies import layout_of, policy_of
 from runs.workspaces import failures
 from runs.workspaces.checkout import Checkout
 from runs.workspaces.mirror import Mirror

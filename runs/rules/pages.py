@@ -58,9 +58,12 @@ class TrialForm(forms.Form):
         widget=forms.Select({"aria-label": "Kind"}),
     )
     text = forms.CharField(
-        required=False, widget=forms.TextInput({"placeholder": "env X=1 git push", "aria-label": "What to try", **_CODE})
+        required=False,
+        widget=forms.TextInput({"placeholder": "env X=1 git push", "aria-label": "What to try", **_CODE}),
     )
-    repository = forms.ModelChoiceField(Repository.objects.none(), required=False, empty_label=None, widget=forms.Select({"aria-label": "Repository"}))
+    repository = forms.ModelChoiceField(
+        Repository.objects.none(), required=False, empty_label=None, widget=forms.Select({"aria-label": "Repository"})
+    )
 
     def __init__(self, team: Team, data: Any = None) -> None:
         super().__init__(data, auto_id="try_%s")
@@ -69,7 +72,9 @@ class TrialForm(forms.Form):
 
 class SettingsForm(forms.Form):
     expiry_hours = forms.IntegerField(label="Hours until an action expires", help_text="A plan never expires.")
-    needs_second_person = forms.BooleanField(label="Every action needs someone other than the requester", required=False)
+    needs_second_person = forms.BooleanField(
+        label="Every action needs someone other than the requester", required=False
+    )
 
 
 @page("GET", "POST")
@@ -97,7 +102,11 @@ def trial(request: MemberRequest) -> HttpResponse:
     if form.is_valid() and form.cleaned_data["text"]:
         with problems_shown_on(form):
             verdict = try_out(request.member.team, **form.cleaned_data)
-    return render(request, "rules/verdict.html", {"form": form, "verdict": verdict, "consequence": verdict and _CONSEQUENCES[verdict.tier]})
+    return render(
+        request,
+        "rules/verdict.html",
+        {"form": form, "verdict": verdict, "consequence": verdict and _CONSEQUENCES[verdict.tier]},
+    )
 
 
 @page("POST")

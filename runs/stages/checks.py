@@ -6,8 +6,8 @@ from functools import partial
 from typing import Literal
 
 from agents import prompts
-from agents.runners.protocol import Event
 from agents.policy.tiers import Tier
+from agents.runners.protocol import Event
 from runs.approvals.hosts import question_about_hosts
 from runs.approvals.questions import digest
 from runs.outcomes import Wait

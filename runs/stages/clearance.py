@@ -45,13 +45,17 @@ def _require_yes(context: RunContext, reviewer: Reviewer, review: Review, summar
         diff = "".join(reviewer.diff(each, *_range(context, each), review) for each in context.workspace.to_publish())
         raise Wait("approval", verdict.reason, question_about(key, summary, verdict, review.consent, diff=diff))
     if approval.status == Approval.Status.REJECTED:
-        raise SendBack(Stage.IMPLEMENT, prompts.render("work_rejected", reason=verdict.reason, comment=approval.comment))
+        raise SendBack(
+            Stage.IMPLEMENT, prompts.render("work_rejected", reason=verdict.reason, comment=approval.comment)
+        )
 
 
 def _refuse(context: RunContext, verdict: Verdict) -> None:
     """The agent gets one chance in each attempt to take it back."""
     run = context.run
     if run.events.filter(type="push_refused", data__attempt=run.attempt, data__cycle__lt=run.cycle).exists():
-        raise End(Status.FAILED, "error", f"Nothing was pushed. {verdict.reason} Follow up, and ask for that to be undone.")
+        raise End(
+            Status.FAILED, "error", f"Nothing was pushed. {verdict.reason} Follow up, and ask for that to be undone."
+        )
     context.announce("push_refused", attempt=run.attempt, cycle=run.cycle, reason=verdict.reason)
     raise SendBack(Stage.IMPLEMENT, prompts.render("work_rejected", reason=verdict.reason, comment=""))

@@ -29,7 +29,9 @@ def perform(context: RunContext) -> None:
             f"base/{checkout.name}", f"Checked out {checkout.name} from `{base.branch}` at `{base.sha[:10]}`."
         )
         if checkout.config.has_allow_rules:
-            ignored = f"The allow rules in {checkout.name}/{FILE} are ignored: a repository can only tighten the policy."
+            ignored = (
+                f"The allow rules in {checkout.name}/{FILE} are ignored: a repository can only tighten the policy."
+            )
             context.notice(f"allow/{checkout.name}", ignored, level="warning")
     for number, warning in enumerate(warnings):
         context.notice(f"checkout/{number}", warning, level="warning")

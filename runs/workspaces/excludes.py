@@ -14,11 +14,13 @@ _BUILD_FOLDERS = ("build", "coverage", "dist", "target", "venv")
 
 
 def exclude_file(checkout: Checkout) -> str:
-    kept_names = {folder.rpartition("/")[2] for folder in checkout.folders}
+    deepest = {PurePosixPath(path).parent for path in checkout.tree.files}
+    folders = {str(folder) for path in deepest for folder in (path, *path.parents)}
+    kept_names = {folder.rpartition("/")[2] for folder in folders}
     built = (str(PurePosixPath(part.folder, name)) for part in checkout.config.parts for name in _BUILD_FOLDERS)
     patterns = [
         *_CACHE_FILES,
         *(f"{name}/" for name in _CACHE_FOLDERS if name not in kept_names),
-        *(f"/{path}/" for path in built if path not in checkout.folders),
+        *(f"/{path}/" for path in built if path not in folders),
     ]
     return "".join(f"{pattern}\n" for pattern in patterns)

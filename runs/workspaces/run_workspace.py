@@ -41,7 +41,9 @@ class RunWorkspace(Workspace):
 
     def remote_refs(self, checkout: Checkout) -> dict[str, str]:
         """The remote's branches and tags, as this run last saw or left them."""
-        listed = git(checkout.mirror.path, "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags")
+        listed = git(
+            checkout.mirror.path, "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags"
+        )
         refs = dict(line.split(" ") for line in listed.decode(errors="replace").splitlines())
         refs[f"refs/heads/{checkout.base.branch}"] = checkout.base.sha
         pushed = self._lease.run.events.filter(type="pushed", data__repository=checkout.name)

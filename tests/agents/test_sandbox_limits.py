@@ -93,7 +93,7 @@ def test_toolchains_that_reserve_much_address_space_work_under_a_small_memory_li
     programs = {
         "python3": "python3 -c 'import mmap; mmap.mmap(-1, 8 << 30, prot=0); print(42)'",
         "node": "node -e 'new WebAssembly.Memory({initial: 1}); console.log(42)'",
-        "java": "echo 'class A { public static void main(String[] a) { System.out.println(42); } }' >A.java; java A.java",
+        "java": "echo 'class A { public static void main(String[] a) {System.out.println(42);} }' >A.java; java A.java",
         "go": "echo 'package main; func main() { println(42) }' >a.go; go run a.go",
         "rustc": """echo 'fn main() { println!("42"); }' >a.rs; rustc a.rs && ./a""",
     }

@@ -34,6 +34,8 @@ BUDGET = dict.fromkeys(["run_usd", "daily_usd", "monthly_usd", "concurrent_runs"
 }
 TURNS = dict.fromkeys(["plan", "implement", "review", "test", "lint", "answer"], 1)
 PRICE = {"model": "m", "input": 1, "output": 1}
+RULE = {"effect": "ask", "kind": "command", "pattern": "make", "reason": "x"}
+REGISTRY = {"kind": "pip", "url": "https://packages.example/simple", "secret": "x"}
 INVITATION = {"email": "new@example.com", "role": "member"}
 
 # "METHOD /path": the least role, or that and a valid body. Names in braces come from `ids`. ANY is every method.
@@ -60,12 +62,15 @@ RULES = {
     "POST /runs/{run_id}/cancel": "member",
     "POST /runs/{run_id}/retry": "member",
     "POST /runs/{run_id}/messages": ("member", {"text": "x"}),
+    "POST /runs/{run_id}/override-screen": "admin",
     "SOCKET /ws/runs/{run_id}": "viewer",
     "GET /api/v1/runs": "viewer",
     "POST /api/v1/runs": ("member", {"task": "x"}),
     "GET /api/v1/runs/{run_id}": "viewer",
     "GET /api/v1/runs/{run_id}/events": "viewer",
     "GET /api/v1/runs/{run_id}/artifacts": "viewer",
+    "GET /api/v1/runs/{run_id}/ledger": "viewer",
+    "POST /api/v1/runs/{run_id}/override-screen": "admin",
     "POST /api/v1/runs/{run_id}/cancel": "member",
     "POST /api/v1/runs/{run_id}/retry": "member",
     "POST /api/v1/runs/{run_id}/messages": ("member", {"text": "x"}),
@@ -75,6 +80,18 @@ RULES = {
     "GET /api/v1/approvals": "viewer",
     "POST /api/v1/approvals/{approval_id}/approve": "member",
     "POST /api/v1/approvals/{approval_id}/reject": "member",
+    # Rules
+    "GET /rules": "viewer",
+    "POST /rules": ("admin", RULE),
+    "POST /rules/try": ("viewer", {"kind": "command", "text": "ls"}),
+    "POST /rules/settings": ("admin", {"expiry_hours": 1}),
+    "POST /rules/{rule_id}/remove": "admin",
+    "GET /api/v1/rules": "viewer",
+    "POST /api/v1/rules": ("admin", RULE),
+    "DELETE /api/v1/rules/{rule_id}": "admin",
+    "POST /api/v1/rules/try": ("viewer", {"text": "ls"}),
+    "GET /api/v1/rules/settings": "viewer",
+    "PATCH /api/v1/rules/settings": ("admin", {"expiry_hours": 1}),
     # Repositories
     "GET /repositories": "viewer",
     "POST /repositories": ("admin", {"url": "acme/web"}),
@@ -93,10 +110,19 @@ RULES = {
     # Keys
     "GET /keys": "viewer",
     "POST /keys": ("admin", {"secret": "x"}),
+    "POST /keys/{key_id}/test": "admin",
+    "POST /keys/{key_id}/rotate": ("admin", {"secret": "x"}),
     "POST /keys/{key_id}/remove": "admin",
+    "POST /keys/registries": ("admin", REGISTRY),
+    "POST /keys/registries/{registry_id}/remove": "admin",
     "GET /api/v1/credentials": "viewer",
     "POST /api/v1/credentials": ("admin", {"provider": "anthropic", "secret": "x"}),
+    "POST /api/v1/credentials/{key_id}/test": "admin",
+    "POST /api/v1/credentials/{key_id}/rotate": ("admin", {"secret": "x"}),
     "DELETE /api/v1/credentials/{key_id}": "admin",
+    "GET /api/v1/registries": "viewer",
+    "POST /api/v1/registries": ("admin", REGISTRY),
+    "DELETE /api/v1/registries/{registry_id}": "admin",
     # Money
     "GET /estimate": "viewer",
     "GET /usage": "viewer",
@@ -154,6 +180,8 @@ def ids(api, owner, twin, remote):
     ids["approval_id"] = Approval.objects.create(run=run, key="k", kind="action", summary="A canary command").pk
     ids["artifact_id"] = Artifact.objects.create(run=run, name="log", text="A canary log").pk
     ids["price_id"] = api.post("/prices", **PRICE | {"model": "canary"})["id"]
+    ids["rule_id"] = api.post("/rules", **RULE | {"pattern": "canary"})["id"]
+    ids["registry_id"] = api.post("/registries", **REGISTRY | {"url": "https://canary.example"})["id"]
     token = new_token(owner, account=run.account, repositories=["calc"])
     spend(token, 1, "canary")
     ledger.reserve(grants.find(token), demand(1, model="canary"))

@@ -1,6 +1,6 @@
 import pytest
 
-from runs.actions import MAX_TEXT_BYTES
+from runs.texts import MAX_TEXT_BYTES
 from tests.support.api import outcome
 from tests.support.remotes import FIX
 

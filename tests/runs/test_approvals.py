@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from controlplane.errors import Conflict
-from runs import actions
+from runs.approvals import actions
 from runs.models import Approval
 from tests.support.api import outcome
 from tests.support.remotes import BROKEN, FIX
@@ -55,7 +55,7 @@ def test_a_rejection_and_its_comment_go_back_to_the_agent(api, work, twin, remot
     api.decide("reject", comment="We still need those")
     run = work(run_id)
 
-    assert "Owner rejected this command" in twin.seen("implement")[-1].last_said
+    assert "Owner rejected this call" in twin.seen("implement")[-1].last_said
     assert "We still need those" in twin.seen("implement")[-1].last_said
     assert remote.changed(run["branch"]) == ["calc.sh"]
 

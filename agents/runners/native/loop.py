@@ -3,6 +3,7 @@
 import secrets
 import time
 from contextlib import closing, suppress
+from typing import Any
 
 from agents import prompts
 from agents.policy.tiers import Tier
