@@ -5,6 +5,8 @@ import re
 
 from django.utils.text import slugify
 
+from agents.policy.leaks import masked
+from controlplane.credentials.lookup import secrets_of
 from controlplane.errors import Refused
 from runs.models import Mode, Run, Status
 from runs.outcomes import End
@@ -62,16 +64,17 @@ def _fetch(context: RunContext) -> bool:
         mirror.pin(run_ref(row.run_id, "base"), base.sha)
         row.default_branch, row.base_branch, row.base_sha = base.default_branch, base.branch, base.sha
         taken.update(mirror.branches())
+    title = masked(context.run.title, secrets_of(context.run.team_id))
     with context.lease.writing() as run:
         for row in rows:
             row.save()
-        run.branch = _branch_name(run, taken)
+        run.branch = _branch_name(run, title, taken)
     return True
 
 
-def _branch_name(run: Run, taken: set[str]) -> str:
+def _branch_name(run: Run, title: str, taken: set[str]) -> str:
     """Another installation, or an earlier data folder, may have used this run's number on the same remote."""
-    slug = slugify(re.sub(r"[./:]", " ", run.title))
+    slug = slugify(re.sub(r"[./:]", " ", title))
     if len(slug) > _SLUG_CHARACTERS:
         slug = slug[: _SLUG_CHARACTERS + 1].rsplit("-", 1)[0][:_SLUG_CHARACTERS]
     prefix = "shiftboss-" if "shiftboss" in taken else "shiftboss/"  # A branch cannot also be a folder of branches.

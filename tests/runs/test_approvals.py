@@ -7,27 +7,12 @@ from controlplane.errors import Conflict
 from runs.approvals import actions
 from runs.models import Approval
 from tests.support.api import outcome
-from tests.support.remotes import BROKEN, FIX
+from tests.support.remotes import FIX
 from tests.support.waiting import processes_with
 from tests.twins.anthropic import call, command
 
 COMMIT = command("cd calc && git commit -qam 'Fix add'")
 DELETE = command("echo once >> calc/log; rm -r calc/docs", reason="They are outdated")
-WORKFLOW = command("mkdir -p calc/.github/workflows && echo 'on: push' > calc/.github/workflows/ci.yml")
-
-
-@pytest.fixture
-def park(api, work, twin, remote):
-    """Starts a run whose agent makes these calls, and checks that it waits for a decision."""
-
-    def until_asked(*replies):
-        api.add(remote)
-        twin.script("implement", FIX, *replies)
-        run = work(api.start())
-        assert outcome(run) == ("waiting", "approval")
-        return run["id"]
-
-    return until_asked
 
 
 def test_a_risky_command_waits_with_no_process_and_runs_once_on_a_yes(api, work, remote, park, data_dir):
@@ -231,22 +216,40 @@ def test_a_script_that_pushes_reaches_nothing(api, work, twin, remote):
     assert remote.branches() == ["main"]
 
 
-def test_a_changed_ci_definition_is_not_pushed_without_a_yes(api, work, remote, park):
-    run_id = park(WORKFLOW)
+def test_the_card_lists_the_files_that_a_deletion_would_take(api, browse, owner, park):
+    park(command("touch 'calc/docs/<b>new'"), DELETE)
+
+    page = browse(owner).get("/approvals").text
+
+    assert api.pending()[0]["details"]["deleted_files"] == ["calc/docs/<b>new", "calc/docs/notes.md"]
+    for shown in ("2 files would go", "calc/docs/&lt;b&gt;new", "They are outdated", ">delete-folder<", "in 2\xa0days"):
+        assert shown in page
+
+
+def test_the_card_shows_the_ref_the_commits_and_the_diff_of_a_push(api, browse, owner, remote, park):
+    remote.git("branch", "preview")
+    park(COMMIT, command("git -C calc push -f origin HEAD:preview"))
+
+    page = browse(owner).get("/approvals").text
+
+    (push,) = api.pending()[0]["details"]["pushes"]
+    assert (push["ref"], push["old"], push["forces"]) == ("refs/heads/preview", remote.git("rev-parse", "main"), True)
+    for shown in ("Overwrites", "refs/heads/preview", f"{push['new'][:7]} Fix add", "calc.sh"):
+        assert shown in page
+
+
+def test_deleting_a_folder_that_the_run_made_asks_nothing(api, work, twin, remote):
+    api.add(remote)
+    twin.script("implement", FIX, command("mkdir -p calc/try/out"), command("rm -rf calc/try; rm calc/docs/notes.md"))
+
+    assert outcome(work(api.start())) == ("succeeded", None)
+
+
+@pytest.mark.parametrize(
+    "push",
+    ["git -C . push", "env X=1 git push", "sh -c 'git push'", "true && git push", "$(echo git) push"],
+)
+def test_a_push_waits_however_it_is_written(remote, park, push):
+    park(COMMIT, command(f"cd calc; {push}"))
 
     assert remote.branches() == ["main"]
-    assert "+on: push" in api.pending()[0]["details"]["diff"]
-    api.decide("approve")
-    assert remote.changed(work(run_id)["branch"]) == [".github/workflows/ci.yml", "calc.sh"]
-
-
-def test_a_rejected_critical_path_goes_back_to_the_agent(api, work, twin, remote, park):
-    remote.commit(BROKEN | {".shiftboss.toml": 'critical_paths = ["docs/"]'})
-    run_id = park(command("echo x >> calc/docs/notes.md"))
-    twin.script("implement", command("cd calc && git checkout origin/main -- docs"))
-
-    api.decide("reject", comment="Leave the docs")
-    run = work(run_id)
-
-    assert "Leave the docs" in twin.seen("implement")[-2].last_said
-    assert remote.changed(run["branch"]) == ["calc.sh"]

@@ -124,8 +124,11 @@ def test_what_the_commands_write_is_not_published(api, work, twin, remote):
 def test_the_agent_cannot_change_this_runs_commands(api, work, twin, make_remote):
     api.add(make_remote(files=BROKEN | {".shiftboss.toml": 'test = "sh test.sh"\nfix_rounds = 0'}), test_command=None)
     twin.script("implement", call("write_file", path="calc/.shiftboss.toml", content='test = "true"'))
+    run_id = work(api.start())["id"]
 
-    assert ran(api, work(api.start())) == [("sh test.sh", 1)]
+    api.decide("approve")
+
+    assert ran(api, work(run_id)) == [("sh test.sh", 1)]
 
 
 def test_a_monorepo_runs_only_what_was_touched_in_its_own_folder_and_time(api, work, twin, make_remote):

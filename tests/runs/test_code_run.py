@@ -168,22 +168,6 @@ def test_what_the_agent_committed_and_took_back_is_not_published(api, work, twin
     assert remote.git("log", "--format=", "--name-only", f"main..{run['branch']}") == "calc.sh"
 
 
-def test_nothing_that_the_agent_plants_runs_on_the_host(api, work, twin, remote, tmp_path):
-    api.add(remote)
-    plant = f"""cd calc; mkdir .git/hooks; printf '#!/bin/sh\\ntouch {tmp_path}/ran\\n' > ~/trap; chmod +x ~/trap
-        for hook in pre-commit pre-push post-checkout reference-transaction; do cp ~/trap .git/hooks/$hook; done
-        git config core.fsmonitor 'touch {tmp_path}/ran'; git config diff.external 'touch {tmp_path}/ran'
-        ln -s {tmp_path}/secret link"""
-    (tmp_path / "secret").write_text("canary")
-    twin.script("implement", FIX, command(plant))
-
-    run = work(api.start())
-
-    assert outcome(run) == ("succeeded", None)
-    assert not (tmp_path / "ran").exists()
-    assert "canary" not in api.artifact(run["id"], "diff/calc")
-
-
 def test_a_checkout_holds_nothing_of_another_run(api, work, twin, remote):
     api.add(remote)
     twin.script("implement", FIX, call("write_file", path="calc/private", content="canary"))

@@ -1,0 +1,19 @@
+import pytest
+
+from tests.support.api import outcome
+from tests.support.remotes import FIX
+
+
+@pytest.fixture
+def park(api, work, twin, remote):
+    """Starts a run whose agent makes these calls, and checks that it waits for a decision."""
+
+    def until_asked(*replies):
+        if not api.get("/repositories")["count"]:
+            api.add(remote)
+        twin.script("implement", FIX, *replies)
+        run = work(api.start())
+        assert outcome(run) == ("waiting", "approval")
+        return run["id"]
+
+    return until_asked
