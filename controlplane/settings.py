@@ -1,5 +1,6 @@
 """Settings, all from the environment. docs/configuration.md describes each one."""
 
+import os
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,16 @@ from controlplane.origins import public_origin
 
 env = environ.Env()
 
+
+def _listed(name: str) -> list[str]:
+    return os.environ.get(name, "").replace(",", " ").split()
+
+
+def _secret(name: str) -> str:
+    """Not through `env`, which takes a value that starts with $ for the name of another variable."""
+    return os.environ.get(name, "").strip()
+
+
 PACKAGE_DIR = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside this package; a checkout has them beside it.
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
@@ -22,21 +33,21 @@ ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DI
 DATA_DIR: Path = datadir.data_dir()
 SOCKET_DIR: Path = datadir.socket_dir()
 GATEWAY_SOCKET: Path = SOCKET_DIR / "gateway"
-MASTER_KEY: str = env.str("SHIFTBOSS_MASTER_KEY", "") or datadir.stored_key("master.key")
-OLD_MASTER_KEYS: list[str] = env.str("SHIFTBOSS_OLD_MASTER_KEYS", "").split()
+MASTER_KEY: str = _secret("SHIFTBOSS_MASTER_KEY") or datadir.stored_key("master.key")
+# By lines too, for a key with spaces in it. A key is found by its fingerprint, so a stray piece does no harm.
+_old_keys = _secret("SHIFTBOSS_OLD_MASTER_KEYS")
+OLD_MASTER_KEYS: list[str] = [*_old_keys.splitlines(), *_old_keys.split(), *_listed("SHIFTBOSS_OLD_MASTER_KEYS")]
 KMS_KEY_ID: str = env.str("SHIFTBOSS_KMS_KEY_ID", "").strip()
 PUBLIC_URL: str = public_origin(env.str("SHIFTBOSS_PUBLIC_URL", ""))
-TRUSTED_PROXIES: list[str] = [
-    str(ip_network(each, strict=False)) for each in env.str("SHIFTBOSS_TRUSTED_PROXIES", "").replace(",", " ").split()
-]
+TRUSTED_PROXIES: list[str] = [str(ip_network(each, strict=False)) for each in _listed("SHIFTBOSS_TRUSTED_PROXIES")]
 REDIS_URL: str = env.str("REDIS_URL", "")
 # There, the first owner is the operator. `shiftboss serve` sets it, whatever the database.
 ONE_MACHINE: bool = env.bool("SHIFTBOSS_ONE_MACHINE", not env.str("DATABASE_URL", ""))
 
 UNSAFE_NO_SANDBOX: bool = env.bool("SHIFTBOSS_UNSAFE_NO_SANDBOX", False)
 SANDBOX_PATHS: list[str] = [path for path in env.str("SHIFTBOSS_SANDBOX_PATHS", "").split(":") if path]
-EGRESS_HOSTS: list[str] = env.str("SHIFTBOSS_EGRESS_HOSTS", "").replace(",", " ").split()
-PRIVATE_ADDRESSES: list[str] = env.str("SHIFTBOSS_PRIVATE_ADDRESSES", "").replace(",", " ").split()
+EGRESS_HOSTS: list[str] = _listed("SHIFTBOSS_EGRESS_HOSTS")
+PRIVATE_ADDRESSES: list[str] = _listed("SHIFTBOSS_PRIVATE_ADDRESSES")
 SANDBOX_MEMORY_MB: int = env.int("SHIFTBOSS_SANDBOX_MEMORY_MB", 4096)
 SANDBOX_PROCESSES: int = env.int("SHIFTBOSS_SANDBOX_PROCESSES", 1024)
 SANDBOX_FILE_MB: int = env.int("SHIFTBOSS_SANDBOX_FILE_MB", 2048)
@@ -53,9 +64,9 @@ MAX_REQUEST_BYTES = 1_000_000
 
 # Django
 
-SECRET_KEY = env.str("SHIFTBOSS_SECRET_KEY", "") or datadir.stored_key("secret.key")
+SECRET_KEY = _secret("SHIFTBOSS_SECRET_KEY") or datadir.stored_key("secret.key")
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("SHIFTBOSS_ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("SHIFTBOSS_ALLOWED_HOSTS")]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]

@@ -1,27 +1,38 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
+
+import typer
 
 from controlplane import datadir
 from controlplane.cli.installation import LocalServer, prepare
 from controlplane.errors import Refused
 
 
-def rotate_keys() -> None:
+def rotate_keys(
+    leave_kms: Annotated[bool, typer.Option("--leave-kms", help="Move from AWS KMS to a local master key.")] = False,
+) -> None:
     """Rewrap every stored secret under a new master key, while Shiftboss runs. If it stops, run it again."""
-    operator = prepare()
+    prepare()
     from django.conf import settings
 
     from controlplane.credentials import master_keys
-    from controlplane.credentials.rotation import list_of, rotate_master_key
+    from controlplane.credentials.rotation import is_in_kms, list_of, rotate_master_key
 
+    # A shell often lacks a variable that the services have.
+    if is_in_kms() and not (settings.KMS_KEY_ID or leave_kms):
+        raise Refused(
+            "Secrets are under a master key in AWS KMS, but SHIFTBOSS_KMS_KEY_ID is not set here. "
+            "Set it, or pass --leave-kms to move them to a local key."
+        )
     path = None if settings.KMS_KEY_ID else master_keys.key_file()
     # Processes on other hosts would not see a new key in this host's file.
     renew_file = bool(path and (settings.ONE_MACHINE or LocalServer.find()))
     with _only_rotation():
-        rotation = rotate_master_key(operator, renew_file=renew_file)
-    count = f"{rotation.rewrapped} secret{'' if rotation.rewrapped == 1 else 's'}"
-    print(f"Rewrapped {count} under the master key {rotation.master_key_id}.")
+        rotation = rotate_master_key(renew_file=renew_file)
+    count = rotation.rewrapped.total()
+    print(f"Rewrapped {count} secret{'' if count == 1 else 's'} under the master key {rotation.master_key_id}.")
     if rotation.damaged:
         raise Refused(
             f"These are damaged. Enter them again or remove them, then run this again:{list_of(rotation.damaged)}"

@@ -1,6 +1,7 @@
 """Moves every data key under one master key. Each step leaves all secrets readable, so it can stop anywhere."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 
 from django.db import connection, transaction
@@ -10,8 +11,8 @@ from controlplane.credentials import master_keys, vault
 from controlplane.credentials.master_keys.protocol import Damaged, KeyProvider, WrongMasterKey
 from controlplane.credentials.models import Secret
 from controlplane.errors import Conflict
-from controlplane.teams.actions import audit
-from controlplane.teams.models import Membership, Team
+from controlplane.teams.actions import record
+from controlplane.teams.models import Team
 
 _MOST_NAMED = 10
 
@@ -19,11 +20,12 @@ _MOST_NAMED = 10
 @dataclass
 class Rotation:
     master_key_id: str
-    rewrapped: int = 0
+    # By the team's id.
+    rewrapped: Counter[int] = field(default_factory=Counter)
     damaged: list[Secret] = field(default_factory=list)
 
 
-def rotate_master_key(operator: Membership, *, renew_file: bool) -> Rotation:
+def rotate_master_key(*, renew_file: bool) -> Rotation:
     """With `renew_file`, first makes a new key in master.key, unless the last rotation there is unfinished."""
     _require_every_master_key()
     path = master_keys.key_file()
@@ -35,14 +37,19 @@ def rotate_master_key(operator: Membership, *, renew_file: bool) -> Rotation:
     for secret in list(Secret.objects.exclude(master_key_id=rotation.master_key_id).order_by("id")):
         try:
             vault.rewrap(secret, provider)
-            rotation.rewrapped += 1
+            rotation.rewrapped[secret.team_id] += 1
         except Damaged:
             rotation.damaged.append(secret)
     if path and not rotation.damaged and len(keys := datadir.read_keys(path)) > 1:
         _make_durable()
         datadir.replace_keys(path, keys[:1])
-    audit(operator, "master_key.rotated", master_key=rotation.master_key_id, rewrapped=rotation.rewrapped)
+    for team in Team.objects.all():
+        record(team, "master_key.rotated", master_key=rotation.master_key_id, rewrapped=rotation.rewrapped[team.pk])
     return rotation
+
+
+def is_in_kms() -> bool:
+    return Secret.objects.filter(master_key_id__startswith=master_keys.kms.PREFIX).exists()
 
 
 def list_of(secrets: list[Secret]) -> str:

@@ -148,12 +148,13 @@ def test_secrets_move_to_kms_and_back_through_a_rotation_that_is_killed(owner, k
         vault.seal(owner.team, value)
 
     assert "Rewrapped 5 secrets" in shiftboss("rotate-keys", SHIFTBOSS_KMS_KEY_ID=key_id)
+    assert "--leave-kms" in shiftboss("rotate-keys", expect=1)
     assert wrapped_by() == {f"kms:{key_id}"}
 
     kms.reset()
     gate = threading.Event()
     kms.before = lambda operation: kms.count("Decrypt") == 3 and gate.wait(60) and None
-    with start("rotate-keys") as rotation:
+    with start("rotate-keys", "--leave-kms") as rotation:
         eventually(lambda: kms.count("Decrypt") == 3)
         rotation.kill()
     gate.set()
@@ -161,7 +162,7 @@ def test_secrets_move_to_kms_and_back_through_a_rotation_that_is_killed(owner, k
     assert (len(wrapped_by()), lookup.secrets_of(owner.team_id)) == (2, values)
     new, _old = datadir.read_keys(settings.DATA_DIR / "master.key")
 
-    assert "Rewrapped 3 secrets" in shiftboss("rotate-keys")
+    assert "Rewrapped 3 secrets" in shiftboss("rotate-keys", "--leave-kms")
     kms.reset()
     assert (lookup.secrets_of(owner.team_id), kms.calls) == (values, [])
     assert (settings.DATA_DIR / "master.key").read_text() == new

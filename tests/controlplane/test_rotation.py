@@ -8,7 +8,7 @@ from controlplane import datadir
 from controlplane.credentials import lookup, vault
 from controlplane.credentials.models import Secret
 from controlplane.credentials.rotation import rotate_master_key
-from controlplane.teams.models import AuditEntry
+from controlplane.teams.models import AuditEntry, Team
 from tests.support.vault import call_as, shiftboss
 from tests.support.waiting import eventually
 from tests.twins.anthropic import KEY
@@ -49,11 +49,11 @@ def test_secrets_that_are_read_or_sealed_during_a_rotation_are_not_lost(owner, k
     read_before, drafted_before = Secret.objects.get(), vault.Draft(owner.team, "drafted")
     with transaction.atomic():
         vault.seal(owner.team, "uncommitted")
-        rotation = in_background(rotate_master_key, owner, renew_file=True)
+        rotation = in_background(rotate_master_key, renew_file=True)
         eventually(lambda: datadir.read_keys(key_file)[0] != settings.MASTER_KEY)
         with pytest.raises(TimeoutError):
             rotation.result(1)
-    assert rotation.result().rewrapped == 2
+    assert rotation.result().rewrapped.total() == 2
     drafted_before.save()
 
     settings.MASTER_KEY = key_file.read_text()  # As after a restart.
@@ -72,6 +72,31 @@ def test_a_key_from_the_environment_is_rotated_to_and_the_file_left_alone(owner,
 
     settings.MASTER_KEY = "new"
     assert (lookup.secrets_of(owner.team_id), key_file.read_text()) == ([KEY], before)
+
+
+@pytest.mark.parametrize(
+    ("old", "listed"),
+    [("$starts-with-a-dollar", "{}"), ("several words, and a comma", "other\n{}"), ("one", "other, {},more")],
+)
+def test_any_key_from_the_environment_can_be_rotated_to_and_from(owner, key_file, settings, old, listed):
+    vault.seal(owner.team, KEY)
+
+    said = [
+        shiftboss("rotate-keys", SHIFTBOSS_MASTER_KEY=old, SHIFTBOSS_OLD_MASTER_KEYS=settings.MASTER_KEY),
+        shiftboss("rotate-keys", SHIFTBOSS_MASTER_KEY="new", SHIFTBOSS_OLD_MASTER_KEYS=listed.format(old)),
+    ]
+
+    assert ["Rewrapped 1 secret " in each for each in said] == [True, True]
+
+
+def test_each_teams_log_hears_of_a_rotation(owner, key_file):
+    others = Team.objects.create(name="Others")
+    vault.seal(others, KEY)
+
+    rotate_master_key(renew_file=True)
+
+    logged = AuditEntry.objects.filter(action="master_key.rotated").values_list("team", "details__rewrapped")
+    assert dict(logged) == {owner.team_id: 0, others.pk: 1}
 
 
 def test_a_wrong_master_key_is_named_and_changes_nothing(api, twin, key_file):

@@ -34,6 +34,7 @@ def send(server, method, path, source=PROXY, **headers):
 @pytest.fixture(scope="module")
 def proxied(tmp_path_factory):
     env = {"SHIFTBOSS_PUBLIC_URL": " HTTPS://Boss.example:443/ ", "SHIFTBOSS_TRUSTED_PROXIES": f"{PROXY}, 10.1.0.0/16"}
+    env["SHIFTBOSS_ALLOWED_HOSTS"] = "a.example, b.example"
     with Server(tmp_path_factory.mktemp("proxied"), "--demo", **env) as server:
         yield server
 
@@ -117,3 +118,7 @@ def test_a_refused_request_does_not_put_its_link_in_the_log(proxied):
 
     assert "/join/[redacted]" in proxied.log.read_text()
     assert path not in proxied.log.read_text()
+
+
+def test_allowed_hosts_can_be_listed_with_spaces(proxied):
+    assert [send(proxied, "GET", "/healthz", Host=f"{name}.example").status_code for name in "abc"] == [200, 200, 400]

@@ -35,7 +35,7 @@ def named(master_key_id: str) -> KeyProvider:
 def key_file() -> Path | None:
     """None if the environment has the key."""
     path: Path = settings.DATA_DIR / "master.key"
-    return None if os.environ.get("SHIFTBOSS_MASTER_KEY") or not path.exists() else path
+    return None if os.environ.get("SHIFTBOSS_MASTER_KEY", "").strip() or not path.exists() else path
 
 
 def _held() -> Iterator[str]:
