@@ -4,12 +4,10 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
-from django.conf import settings
 from yarl import URL
 
 from controlplane import addresses
@@ -56,11 +54,11 @@ class Outbound:
             options |= {"proxy": proxy.url, "proxy_headers": proxy.headers}
             if url.scheme == "http":
                 headers |= proxy.headers
-            if not (key.may_be_private or _is_listed_by_name(host)):
+            if not key.may_be_private and (target := await _checked_target(host)) != host:
                 # Given the name, the proxy would resolve it again, and could get another answer.
                 headers["host"] = url.host_port_subcomponent or host
                 options["server_hostname"] = host if url.scheme == "https" else None
-                url = url.with_host(await _checked_address(host))
+                url = url.with_host(target)
         elif not key.may_be_private:
             session = self._checked
             if ":" in host or host.replace(".", "").isdigit():  # aiohttp asks no resolver about these.
@@ -116,16 +114,12 @@ def _resolve_unchecked(host: str, port: int) -> list[str]:
     return [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
 
 
-async def _checked_address(host: str) -> str:
+async def _checked_target(host: str) -> str:
     try:
-        found = await asyncio.to_thread(addresses.resolve, host, 443)
+        found = await asyncio.to_thread(addresses.targets, host, 443)
     except OSError:
         raise Unresolved(
             f"this host cannot resolve {host} to check it. If only the proxy can, "
             "the operator can list the name in SHIFTBOSS_PRIVATE_ADDRESSES"
         ) from None
     return min(found, key=lambda address: ":" in address)  # Not every proxy has IPv6.
-
-
-def _is_listed_by_name(host: str) -> bool:
-    return any(fnmatchcase(host.rstrip("."), entry.lower()) for entry in settings.PRIVATE_ADDRESSES)
