@@ -96,10 +96,14 @@ def refuse_other_origins(app: App) -> App:
         if not origin or bearer_token(scope) or _is_own(origin, scope):
             await app(scope, receive, send)
         else:
-            await receive()
-            await send({"type": "websocket.close"})
+            await refuse_socket(scope, receive, send)
 
     return checked
+
+
+async def refuse_socket(scope: Scope, receive: Receive, send: Send) -> None:
+    await receive()
+    await send({"type": "websocket.close"})
 
 
 def _is_own(origin: str, scope: Scope) -> bool:

@@ -36,17 +36,21 @@ def add_model_key(
         typed.require_public(base_url)
     draft = vault.Draft(member.team, secret, key.owner)
     with transaction.atomic():
-        store_model_key(member, key, draft)
+        for replaced in store_model_key(member, key, draft):
+            _audit_key(member, "key.removed", replaced, cause="replaced")
         _audit_key(member, "key.added", key, base_url=base_url)
     return key
 
 
-def store_model_key(member: Membership, key: ModelKey, draft: vault.Draft) -> None:
+def store_model_key(member: Membership, key: ModelKey, draft: vault.Draft) -> list[ModelKey]:
+    """Returns the key that it replaced, if any."""
     note_keys_changed(member.team_id)
-    for replaced in member.team.model_keys.filter(provider=key.provider, owner=key.owner):
-        _delete(replaced)
+    replaced = list(member.team.model_keys.filter(provider=key.provider, owner=key.owner))
+    for each in replaced:
+        _delete(each)
     key.team, key.added_by, key.secret = member.team, member.user, draft.save()
     key.save()
+    return replaced
 
 
 def rotate_model_key(member: Membership, key: ModelKey, secret: str) -> ModelKey:
@@ -191,7 +195,7 @@ def _refuse_in_demo(member: Membership) -> None:
 
 
 def _audit_key(member: Membership, action: str, key: ModelKey, **more: str) -> None:
-    whose = {"owner": key.owner.email} if key.owner else {}
+    whose = {"email": key.owner.email} if key.owner else {}
     audit(member, action, provider=key.provider, personal=key.is_personal, last_four=key.last_four, **whose, **more)
 
 

@@ -43,8 +43,10 @@ def remove(request: MemberRequest, key_id: int) -> HttpResponse:
     return redirect("keys")
 
 
-@page("POST")
+@page("GET", "POST")
 def add_registry(request: MemberRequest) -> HttpResponse:
+    if request.method == "GET":  # The address that a browser is left at after a mistake in the form.
+        return redirect("keys")
     request.member.require(Role.ADMIN, "add a registry's token")
     form = RegistryForm(request.POST)
     if form.is_valid():

@@ -53,8 +53,7 @@ def page(*methods: str) -> Callable[[View], View]:
         def guarded(request: MemberRequest, **kwargs: Any) -> HttpResponseBase:
             member = _session_member(request)
             if member is None:
-                leave = HttpResponseClientRedirect if is_fragment_request(request) else redirect
-                return leave(reverse("sign-in-help"))
+                return _to_sign_in(request)
             request.member = member
             try:
                 return view(request, **kwargs)
@@ -79,6 +78,13 @@ def site_url(request: HttpRequest) -> str:
 
 def go_back(request: HttpRequest) -> HttpResponse:
     return redirect("/" + urlsplit(request.headers.get("Referer", "")).path.lstrip("/\\"))
+
+
+def _to_sign_in(request: HttpRequest) -> HttpResponse:
+    if is_fragment_request(request):
+        return HttpResponseClientRedirect(reverse("sign-in"))
+    onward = request.get_full_path() if request.method == "GET" else "/"
+    return redirect(reverse("sign-in", query=None if onward == "/" else {"next": onward}))
 
 
 def _session_member(request: HttpRequest) -> Membership | None:

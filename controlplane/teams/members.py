@@ -64,7 +64,8 @@ def _require_another_owner(member: Membership) -> None:
 def _destroy_personal_keys(owner: Membership, member: Membership) -> None:
     # Through the relation, since `credentials` imports this package.
     for key in member.team.model_keys.filter(owner=member.user):
-        audit(owner, "key.removed", provider=key.provider, personal=True, email=member.user.email)
+        which = {"provider": key.provider, "personal": True, "last_four": key.last_four}
+        audit(owner, "key.removed", email=member.user.email, **which)
         key.secret.delete()
         # Wakes the runs that wait for this key. They go on with the team's.
         Team.objects.filter(pk=member.team_id).update(keys_changed_at=timezone.now())

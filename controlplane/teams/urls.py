@@ -15,7 +15,7 @@ urlpatterns = [
     path("audit", audit.audit, name="audit"),
     path("audit.csv", audit.audit_csv, name="audit-csv"),
     path("join/<str:token>", signing_in.join, name="join"),
-    path("sign-in", signing_in.with_password, name="sign-in-help"),
-    path("sign-in/<str:token>", signing_in.with_link, name="sign-in"),
+    path("sign-in", signing_in.with_password, name="sign-in"),
+    path("sign-in/<str:token>", signing_in.with_link, name="sign-in-link"),
     path("sign-out", signing_in.sign_out, name="sign-out"),
 ]

@@ -5,6 +5,7 @@ To add a route: give it a line in RULES. If its path has a new kind of id, make 
 
 import re
 from copy import deepcopy
+from http.cookies import SimpleCookie
 from types import ModuleType
 
 import pytest
@@ -113,6 +114,7 @@ RULES = {
     "POST /keys/{key_id}/test": "admin",
     "POST /keys/{key_id}/rotate": ("admin", {"secret": "x"}),
     "POST /keys/{key_id}/remove": "admin",
+    "GET /keys/registries": "viewer",
     "POST /keys/registries": ("admin", REGISTRY),
     "POST /keys/registries/{registry_id}/remove": "admin",
     "GET /api/v1/credentials": "viewer",
@@ -200,23 +202,24 @@ class Visitor:
     """Shows the API a token and everything else a session. Nothing that a visit changes is kept."""
 
     def __init__(self, member=None):
-        client = Client()
+        # One client for all visits, since each new one loads the middleware and scans the static files.
+        self.client = client = Client()
         if member:
             client.get(f"/sign-in/{create_sign_in_token(member)}")
         self.cookies = client.cookies
         self.session = {"cookie": cookie_of(client)}
         self.token = {"authorization": f"Bearer {create_api_token(member, 'tests')}"} if member else {}
 
-    def visit(self, name, ids, *, token=None, cookies=None, **options):
+    def visit(self, name, ids, *, token=None, cookies=None, enforce_csrf_checks=False):
         method, route = name.split()
         is_api = route.startswith("/api/")
-        client = Client(headers=self.token if (is_api if token is None else token) else {}, **options)
-        if not is_api if cookies is None else cookies:
-            client.cookies = deepcopy(self.cookies)
+        client, headers = self.client, self.token if (is_api if token is None else token) else {}
+        client.cookies = deepcopy(self.cookies) if (not is_api if cookies is None else cookies) else SimpleCookie()
+        client.handler.enforce_csrf_checks = enforce_csrf_checks
         body = {key: value.format(**ids) if isinstance(value, str) else value for key, value in rule(name)[1].items()}
         as_json = {"content_type": "application/json"} if is_api and method != "GET" else {}
         with transaction.atomic():
-            response = getattr(client, method.lower())(route.format(**ids), body, **as_json)
+            response = getattr(client, method.lower())(route.format(**ids), body, headers=headers, **as_json)
             response.body = content_of(response)
             transaction.set_rollback(True)
         return response
@@ -269,7 +272,7 @@ def is_admitted(who, least):
 
 
 def outcome(response):
-    if response.status_code == 401 or response.get("Location") == "/sign-in":
+    if response.status_code == 401 or response.get("Location", "").partition("?")[0] == "/sign-in":
         return "signed out"
     return "admitted" if response.status_code in (200, 201, 202, 204, 302, 409) else response.status_code
 
@@ -357,6 +360,10 @@ def test_every_socket_refuses_a_page_of_another_origin(owner, ids, settings, pub
             assert [each for each in origins if is_accepted(address, **session, host=host, origin=each)] == [own], name
         for scheme in ("http", "https"):
             assert not is_accepted(address, **session, host="other.example", origin=f"{scheme}://other.example"), name
+
+
+def test_a_socket_outside_the_map_is_refused(owner):
+    assert not is_accepted("/ws/nowhere", **Visitor(owner).token)
 
 
 @pytest.mark.parametrize("address", ["/static/css/base.css", "/static/logo.svg", "/nowhere", "/api/v1/nowhere"])

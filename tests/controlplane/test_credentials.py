@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from controlplane.credentials import vault
@@ -56,6 +58,17 @@ def test_a_new_key_replaces_the_old_one(api):
         api.post("/credentials", provider="anthropic", secret=secret)
 
     assert (vault.reveal(ModelKey.objects.get().secret), Secret.objects.count()) == ("second", 1)
+    assert [action for action, _ in audited()] == ["key.added", "key.removed", "key.added"]
+
+
+def test_a_persons_entries_include_what_an_admin_did_to_their_key(api, api_of, join):
+    member = join("member")
+    key = api_of(member).post("/credentials", provider="anthropic", secret=KEY, personal=True)
+
+    api("DELETE", f"/credentials/{key['id']}")
+
+    entries = api.get(f"/audit?kind=key&person={member.user.email}")["items"]
+    assert [each["action"] for each in entries] == ["key.removed", "key.added"]
 
 
 def test_each_secret_has_its_own_data_key_and_opens_only_for_its_owner(owner):
@@ -216,3 +229,19 @@ def test_a_wrong_master_key_is_named_by_the_test_and_the_page(api, owner, browse
 
     settings.OLD_MASTER_KEYS = [right]
     assert check(api, key)["ok"]
+
+
+def test_a_refusal_is_shown_after_a_mistake_in_the_registry_form(api, owner, browse, twin):
+    api.add_key(twin)
+    browser = browse(owner)
+    page = submit(browser, browser.get("/keys"), "Store token", kind="pip", url="nonsense")
+
+    assert "one word" in submit(browser, page, "Rotate key", secret="two words").text
+
+
+def test_no_field_for_a_secret_invites_the_browser_to_fill_in_a_saved_password(api, owner, browse, twin):
+    api.add_key(twin)
+
+    fields = re.findall(r'<input[^>]*type="password"[^>]*>', browse(owner).get("/keys").text)
+
+    assert ['autocomplete="new-password"' in each for each in fields] == [True] * 3

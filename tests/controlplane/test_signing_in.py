@@ -78,6 +78,16 @@ def test_a_failure_looks_the_same_for_any_address_and_each_team_of_the_account_h
     assert OTHER not in str(list(AuditEntry.objects.values()))
 
 
+def test_signing_in_leads_to_the_page_that_was_asked_for(email):
+    client = Client()
+    page = client.get("/audit?kind=key&page=2", follow=True)
+
+    page = submit(client, page, "Sign in", username=email, password=OTHER)
+    page = submit(client, page, "Sign in", password=PASSWORD)
+
+    assert page.redirect_chain == [("/audit?kind=key&page=2", 302)]
+
+
 @pytest.mark.parametrize("onward", ["https://other.example", "//other.example", "/\\other.example", "javascript:x"])
 def test_signing_in_leads_to_no_other_site(email, onward):
     assert try_password(email, next=onward).url == "/"

@@ -48,7 +48,7 @@ def with_link(request: HttpRequest, token: str) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 @_refusals_as_pages
 def with_password(request: HttpRequest) -> HttpResponse:
-    form = SignInForm(request, request.POST or None)
+    form = SignInForm(request, request.POST or None, initial={"next": request.GET.get("next")})
     if form.is_valid():
         accounts.sign_in(request, form.get_user(), "password")
         onward = form.cleaned_data["next"]
@@ -60,7 +60,7 @@ def with_password(request: HttpRequest) -> HttpResponse:
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
     accounts.sign_out(request)
-    return redirect("sign-in-help")
+    return redirect("sign-in")
 
 
 @require_http_methods(["GET", "POST"])
