@@ -42,7 +42,8 @@ class RuleForm(forms.Form):
         "A command that you allow must match whole, unless it ends in *.",
     )
     reason = forms.CharField(help_text="Shown to the agent, and to whoever decides.")
-    matches = LinesField(label="Examples that it must match", required=False)
+    # A field named `matches` would hide the form's DOM method of that name, which htmx calls.
+    examples = LinesField(label="Examples that it must match", required=False)
     ignores = LinesField(label="Examples that it must not match", required=False)
     needs_second_person = forms.BooleanField(label="Ask someone other than the requester", required=False)
 
@@ -83,7 +84,8 @@ def rule_list(request: MemberRequest) -> HttpResponse:
     form = RuleForm(team, request.POST or None, request.GET.dict())
     if form.is_valid():
         with problems_shown_on(form):
-            actions.add_rule(request.member, **form.cleaned_data)
+            given = dict(form.cleaned_data)
+            actions.add_rule(request.member, matches=given.pop("examples"), **given)
             messages.success(request, "The rule is saved. It holds from each run's next step.")
             return redirect("rules")
     context = {

@@ -71,6 +71,32 @@ def test_the_demo_from_its_link_to_a_pushed_branch(page, tmp_path):
     assert "Traceback" not in server.log.read_text()
 
 
+def test_a_rule_from_the_page_asks_in_an_open_inbox_on_a_phone(page, server, twin, remote):
+    complaints = []
+    page.on("pageerror", complaints.append)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(server.link)
+    page.get_by_role("link", name="Rules").click()
+    page.get_by_label("Pattern").fill("make migrate")
+    page.get_by_label("Reason").fill("It changes the shared database")
+    page.get_by_role("button", name="Add rule").click()
+    expect(page.locator("#team-rules")).to_contain_text("make migrate")
+    page.get_by_label("What to try").fill("cd db && make migrate")
+    expect(page.locator("#verdict")).to_contain_text("Waits for a person. It changes the shared database.")
+
+    page.get_by_role("link", name="Approvals").click()
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    migrate = command(f"echo ran >> calc/log; make migrate # {'long' * 50}")
+    twin.script("implement", FIX, migrate, migrate)
+    run_id = server.api.start()
+    page.get_by_text("Approve, and do not ask again").click()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.get_by_role("button", name="Allow for this run").click()
+
+    assert remote.file(server.reaches(run_id)["branch"], "log") == b"ran\nran\n"
+    assert complaints == []
+
+
 def test_from_a_reached_cap_to_the_bill(page, server, twin):
     costly = Reply(calls=command("true").calls, usage={"output_tokens": 9000})
     twin.script("implement", FIX, costly, costly)

@@ -127,7 +127,7 @@ def test_the_page_adds_a_rule_and_its_box_names_it(browse, owner):
         "kind": "command",
         "pattern": "make",
         "reason": "<b>No</b>",
-        "matches": "make a\r\nmake b",
+        "examples": "make a\r\nmake b",
     }
 
     listed = browser.post("/rules", rule, follow=True).text
