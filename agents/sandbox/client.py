@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -217,10 +217,10 @@ class Sandbox:
                 self.spec.workspace.mkdir(parents=True, exist_ok=True)
                 self.spec.home.mkdir(exist_ok=True)
                 self.spec.egress_socket.unlink(missing_ok=True)
-                listener = socket.create_server(str(self.spec.egress_socket), family=socket.AF_UNIX)
-                proxy = EgressProxy(listener, self.spec.network, lambda *to: self.host_ruling(*to))
-                ours, theirs = socket.socketpair()
-                with theirs:
+                with ExitStack() as unless_it_starts:
+                    listener = socket.create_server(str(self.spec.egress_socket), family=socket.AF_UNIX)
+                    unless_it_starts.enter_context(listener)
+                    ours, theirs = map(unless_it_starts.enter_context, socket.socketpair())
                     process = subprocess.Popen(
                         launch.command(self.spec, read_only=self._read_only),
                         env=launch.environment(self.spec),
@@ -230,6 +230,9 @@ class Sandbox:
                         stderr=theirs.fileno(),
                         start_new_session=True,
                     )
+                    unless_it_starts.pop_all()
+                theirs.close()
+                proxy = EgressProxy(listener, self.spec.network, lambda *to: self.host_ruling(*to))
                 self._running = _Running(process, ours, proxy)
                 self._pid_file.write_text(json.dumps([process.pid, psutil.Process(process.pid).create_time()]))
             return self._running

@@ -5,9 +5,11 @@ import selectors
 import socket
 import ssl
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from hmac import compare_digest
+from http import HTTPStatus
 from http.client import HTTPException
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
@@ -44,6 +46,9 @@ class EgressProxy:
         self.refusals = Refusals()
         self._slots = threading.Semaphore(_MAX_CONNECTIONS)
         self._listener = listener
+        self._open: set[socket.socket] = set()
+        self._lock = threading.Lock()
+        self._closed = False
         in_background(self._accept)
 
     def take_refusals(self) -> Refusals:
@@ -51,9 +56,27 @@ class EgressProxy:
         return taken
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)  # Wakes the thread in accept().
+        with self._lock:
+            self._closed = True
+            for each in (self._listener, *self._open):
+                with suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)  # Wakes the thread that waits on it.
         self._listener.close()
+
+    @contextmanager
+    def holding(self, server: socket.socket) -> Iterator[socket.socket]:
+        """Ends the connection with the proxy, however silent the server is."""
+        # A duplicate, since TLS takes the original over.
+        with server, server.dup() as handle:
+            with self._lock:
+                if self._closed:
+                    raise OSError("the proxy was closed")
+                self._open.add(handle)
+            try:
+                yield server
+            finally:
+                with self._lock:
+                    self._open.remove(handle)
 
     def _accept(self) -> None:
         with suppress(OSError):
@@ -118,7 +141,7 @@ class _Request(BaseHTTPRequestHandler):
             except OSError as error:
                 self._unreachable(to.host, to.port, error)
                 return
-            with server:
+            with self._proxy.holding(server):
                 server.settimeout(_IDLE_SECONDS)
                 self._established()
                 self._tunnel(to, server)
@@ -139,9 +162,10 @@ class _Request(BaseHTTPRequestHandler):
                 proxy = None if self._server else self._network.upstream.proxy_for(to.scheme, to.host, to.port)
                 # Proxies often allow tunnels to port 443 only, but a checked address can be named in no other way.
                 if proxy and to.scheme == "http" and to.targets == [to.host]:
-                    server, path, added = connections.enter_context(proxy.connect()), url, added | proxy.headers
+                    server, path, added = proxy.connect(), url, added | proxy.headers
                 else:
-                    server = self._server or connections.enter_context(upstream.connect(to.targets, to.port, proxy))
+                    server = self._server or upstream.connect(to.targets, to.port, proxy)
+                connections.enter_context(self._proxy.holding(server))
                 if to.scheme == "https":
                     verifying = verifying_context(self._network.certificates)
                     server = connections.enter_context(verifying.wrap_socket(server, server_hostname=to.host))
@@ -155,6 +179,9 @@ class _Request(BaseHTTPRequestHandler):
             except ValueError:
                 self.send_error(400, "Not a well-formed request")
             else:
+                if token and response.status == HTTPStatus.UNAUTHORIZED:
+                    problem = f"{label(to.host, to.port)} refused the token that Shiftboss holds for it. Replace it."
+                    _note(self._proxy.refusals.problems, problem)
                 relay.send_reply(self, response, mask, had_token=bool(token))
 
     do_DELETE = do_HEAD = do_OPTIONS = do_PATCH = do_POST = do_PUT = do_GET

@@ -26,11 +26,20 @@ _PLAIN_ENV = {
     "LANG": "C.UTF-8",
     "NO_COLOR": "1",
     "PAGER": "cat",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_NO_INPUT": "1",
     # An edit that keeps a file's size, within the second of the last import, would leave stale bytecode.
     "PYTHONDONTWRITEBYTECODE": "1",
     "TERM": "dumb",
     "USER": "agent",
+}
+# A host that is refused is put to a person, so no tool should call home or fetch a toolchain unasked.
+_QUIET_ENV = {
+    **dict.fromkeys(("DO_NOT_TRACK", "CHECKPOINT_DISABLE", "NO_UPDATE_NOTIFIER", "PIP_DISABLE_PIP_VERSION_CHECK"), "1"),
+    **dict.fromkeys(("GATSBY_TELEMETRY_DISABLED", "NEXT_TELEMETRY_DISABLED", "STORYBOOK_DISABLE_TELEMETRY"), "1"),
+    **dict.fromkeys(("npm_config_audit", "npm_config_update_notifier"), "false"),
+    "GOTOOLCHAIN": "local",
+    "RUSTUP_AUTO_INSTALL": "0",
+    "UV_PYTHON_DOWNLOADS": "manual",
 }
 
 
@@ -117,7 +126,7 @@ def command(spec: SandboxSpec, *, read_only: bool) -> list[str]:
 def environment(spec: SandboxSpec) -> dict[str, str]:
     """The whole environment: nothing of the host's is inherited."""
     path = ":".join([f"{spec.home_inside}/.local/bin", *spec.toolchains.path])
-    env = {**_PLAIN_ENV, **spec.toolchains.env, **spec.env, "HOME": spec.home_inside, "PATH": path}
+    env = {**_PLAIN_ENV, **_QUIET_ENV, **spec.toolchains.env, **spec.env, "HOME": spec.home_inside, "PATH": path}
     if _CA_BUNDLE in spec.certificate_files:
         env |= dict.fromkeys(certificates.CA_VARIABLES, _ca_bundle(spec))
     if spec.isolated:

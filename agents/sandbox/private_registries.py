@@ -37,7 +37,7 @@ def authorization_for(registries: Iterable[PrivateRegistry], method: str, url: s
 def pointing_at(registries: Sequence[PrivateRegistry]) -> dict[str, str]:
     """They replace the host's index. Beside it, a public package of the same name could win."""
     pip, npm = ([without_credentials(each.url) for each in registries if each.kind == kind] for kind in ("pip", "npm"))
-    return (pip_environment(pip) if pip else {}) | ({"npm_config_registry": npm[0]} if npm else {})
+    return (pip_environment(pip) if pip else {}) | (npm_environment(npm[0]) if npm else {})
 
 
 def pip_environment(indexes: Sequence[str], trusted_hosts: Sequence[str] = ()) -> dict[str, str]:
@@ -48,6 +48,11 @@ def pip_environment(indexes: Sequence[str], trusted_hosts: Sequence[str] = ()) -
         **dict.fromkeys(("PIP_EXTRA_INDEX_URL", "UV_INDEX"), " ".join(indexes[1:])),
         "PIP_TRUSTED_HOST": " ".join([*trusted_hosts, *plain]),
     }
+
+
+def npm_environment(registry: str) -> dict[str, str]:
+    # Corepack, which fetches pnpm and Yarn, does not read npm's settings.
+    return {"npm_config_registry": registry, "COREPACK_NPM_REGISTRY": registry.rstrip("/")}
 
 
 def without_credentials(url: str) -> str:

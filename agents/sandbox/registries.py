@@ -14,12 +14,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from shutil import which
+from typing import Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 from agents.sandbox import mirror_settings
 from agents.sandbox.hosts import address_of
-from agents.sandbox.private_registries import PrivateRegistry, pip_environment, without_credentials
+from agents.sandbox.private_registries import PrivateRegistry, npm_environment, pip_environment, without_credentials
 from agents.sandbox.upstream import basic_authorization
 
 _ASK_PIP = """
@@ -73,16 +74,16 @@ def _ask_package_managers() -> Registries:
         _ask_pip(found, folder)
         _ask_npm(found, folder)
         found.add(_output(folder, "yarn", "config", "get", "registry"))
-        if proxies := found.add(_output(folder, "go", "env", "GOPROXY")):
-            found.env["GOPROXY"] = ",".join(proxies)
-        found.addresses += [name for name in _output(folder, "go", "env", "GOSUMDB").split()[:1] if "." in name]
+        _ask_go(found, folder)
         _ask_cargo(found, folder)
         _ask_maven(found)
     return found
 
 
 def _ask_pip(found: Registries, folder: str) -> None:
-    pip = json.loads(_output(folder, sys.executable, "-c", _ASK_PIP) or "{}")
+    # An environment that uv or pipx made has no pip of its own.
+    pythons = (sys.executable, "python3", getattr(sys, "_base_executable", sys.executable))
+    pip = next(filter(None, (_answer(folder, python, "-c", _ASK_PIP) for python in pythons)), {})
     if indexes := found.add(pip.get("indexes", ""), "pip"):
         found.env |= pip_environment(indexes, pip["trusted"])
     found.add(pip.get("files", ""))
@@ -91,10 +92,9 @@ def _ask_pip(found: Registries, folder: str) -> None:
 
 
 def _ask_npm(found: Registries, folder: str) -> None:
-    listed = _output(folder, "npm", "config", "list", "--json")
-    npm = json.loads(listed) if listed.startswith("{") else {}
+    npm = _answer(folder, "npm", "config", "list", "--json")
     for url in found.add(npm.get("registry", ""), "npm"):
-        found.env["npm_config_registry"] = url
+        found.env |= npm_environment(url)
     scopes = (name for name in npm if re.fullmatch(r"@[\w.-]+:registry", name))
     if lines := [f"{scope}={url}\n" for scope in scopes for url in found.add(npm[scope], "npm")]:
         found.env["npm_config_globalconfig"] = _NPM_SETTINGS
@@ -103,6 +103,20 @@ def _ask_npm(found: Registries, folder: str) -> None:
         found.certificate_files.append(npm["cafile"])
     if (settings := Path(npm.get("globalconfig", ""))).is_file():
         found.files[str(settings.resolve())] = ""  # It is often under /usr, and may hold a token.
+
+
+def _ask_go(found: Registries, folder: str) -> None:
+    go = _answer(folder, "go", "env", "-json")
+    found.env |= {name: go[name] for name in ("GONOPROXY", "GONOSUMDB") if name in go}
+    # Behind a proxy, `direct` is left out: a mistyped import would ask a person about its host.
+    entries = re.split("[,|]", go.get("GOPROXY", ""))
+    urls = (each if "://" in each else f"https://{each}" for each in entries if re.search("[.:]", each))
+    found.env["GOPROXY"] = entries[0] if entries[0] in ("direct", "off") else ",".join(found.add(" ".join(urls)))
+    # `off`, or `name[+key] [url]`.
+    database, _, url = go.get("GOSUMDB", "").partition(" ")
+    found.env["GOSUMDB"] = " ".join([database, *found.add(url)])
+    if not url and "." in database:
+        found.add(f"https://{database.partition('+')[0]}")
 
 
 def _ask_cargo(found: Registries, folder: str) -> None:
@@ -144,6 +158,12 @@ def _maven_urls() -> Iterator[str]:
             with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(jar) as archive:
                 parent = ElementTree.fromstring(archive.read("org/apache/maven/model/pom-4.0.0.xml"))
                 yield from (url.text or "" for url in parent.iterfind(".//{*}repository/{*}url"))
+
+
+def _answer(folder: str, *command: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        return dict(json.loads(_output(folder, *command)))
+    return {}
 
 
 def _output(folder: str, *command: str, with_errors: bool = False) -> str:

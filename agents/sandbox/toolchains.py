@@ -49,7 +49,7 @@ def find_toolchains(environ: Mapping[str, str], extra: Iterable[Path], private: 
             mounts += _parts(prefix, _INSTALL_PARTS + (_GO_PARTS if (entry / "go").exists() else ()))
         if (entry / "rustup").exists():
             rustup = Path(environ.get("RUSTUP_HOME") or home / ".rustup")
-            env |= {"RUSTUP_HOME": str(rustup), "RUSTUP_AUTO_INSTALL": "0"}
+            env["RUSTUP_HOME"] = str(rustup)
             mounts += _parts(rustup, _RUSTUP_PARTS)
             scratch = [
                 folder for folder in _parts(rustup, _RUSTUP_SCRATCH) if folder.exists() or not _in_system(folder)

@@ -26,7 +26,11 @@ class RunCommand(Tool):
         result = sandbox.run(self.command, env=env, timeout_seconds=self.timeout_seconds)
         lines = [result.output.rstrip()]
         if result.refused_hosts:
-            lines.append(f"[Not on the network allow list: {', '.join(result.refused_hosts)}]")
+            hosts = ", ".join(result.refused_hosts)
+            lines.append(
+                f"[Not on the network allow list: {hosts}. A person is asked, unless a rule or an earlier answer "
+                "says no. Run it again only if you are told that they allowed it.]"
+            )
         if result.private_hosts:
             hosts = ", ".join(result.private_hosts)
             lines.append(f"[Refused as a loopback, private or link-local address, which no approval changes: {hosts}]")

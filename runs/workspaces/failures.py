@@ -46,18 +46,19 @@ def digest(output: str) -> str:
 
 
 def what_is_missing(result: CommandResult) -> str:
-    """Advice for a command that failed for want of something that only the operator can supply."""
+    """Advice for a command that failed for want of something that only an admin or the operator can supply."""
     if result.limit:
         return f"{result.limit} The operator can raise that setting."
     if result.private_hosts:
         return (
             f"It tried to reach {', '.join(result.private_hosts)}, a loopback, private or link-local address: "
-            "the operator can add it to SHIFTBOSS_EGRESS_HOSTS if it is needed."
+            "if it is needed, the operator can open it to every team in SHIFTBOSS_EGRESS_HOSTS."
         )
     if result.refused_hosts:
         return (
-            f"It tried to reach {', '.join(result.refused_hosts)}, which is not on the network allow list: "
-            "add it to SHIFTBOSS_EGRESS_HOSTS if it is needed."
+            f"It tried to reach {', '.join(result.refused_hosts)}, which is not on the network allow list. "
+            "A run asks a person about such a host, unless a rule denies it. An admin can allow it for this "
+            "repository on the Rules page, and the operator for every team in SHIFTBOSS_EGRESS_HOSTS."
         )
     if missing := re.search(r"([^\s:]+): (?:command )?not found$", result.output[-2000:], re.MULTILINE):
         return (

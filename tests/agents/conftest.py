@@ -1,6 +1,7 @@
 import pytest
 
 from runs.workspaces.sandboxes import new_sandbox
+from tests.agents.package_managers import host_home  # noqa: F401
 from tests.support.upstream import no_upstream_proxy  # noqa: F401
 from tests.twins.registry import RegistryTwin
 

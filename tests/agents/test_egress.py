@@ -2,12 +2,14 @@ import shlex
 import socket
 import threading
 
+import psutil
 import pytest
 
 from agents.sandbox.hosts import AllowList
 from agents.sandbox.upstream import Upstream
 from agents.tools.commands import RunCommand
 from runs.workspaces.failures import what_is_missing
+from tests.support.waiting import eventually
 from tests.twins.company_proxy import AUTHORIZATION, PASSWORD, CompanyProxy
 
 # The sandbox's own loopback is exempt from its proxy, unless curl is told otherwise.
@@ -49,6 +51,42 @@ def test_any_other_is_refused_and_named_but_never_resolved(sandbox, registry, lo
     assert f"Not on the network allow list: registry.example:{port}, unknown.example" in result.text
     assert (lookups, registry.seen) == ([], [])
     assert sandbox.run("true").refused_hosts == []
+
+
+def test_the_advice_names_each_way_to_allow_a_host(sandbox):
+    advice = what_is_missing(sandbox.run(f"{PLAIN} https://unknown.example"))
+
+    assert [way for way in ("asks a person", "Rules page", "SHIFTBOSS_EGRESS_HOSTS") if way not in advice] == []
+
+
+def in_use():
+    return threading.active_count(), psutil.Process().num_fds()
+
+
+def is_back_to(before):
+    return all(now <= then for now, then in zip(in_use(), before, strict=True))
+
+
+def test_a_sandbox_that_cannot_start_leaves_no_proxy_behind(sandbox):
+    sandbox.spec.folder.joinpath("etc").write_text("in the way")
+    before = in_use()
+
+    with pytest.raises(FileExistsError):
+        sandbox.run("true")
+
+    eventually(lambda: is_back_to(before))
+
+
+@pytest.mark.parametrize("curl", [PLAIN, TUNNEL])
+def test_connections_to_a_silent_server_end_with_the_sandbox(open_sandbox, settings, curl):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings.EGRESS_HOSTS = [url := f"http://127.0.0.1:{silent.getsockname()[1]}"]
+        sandbox, before = open_sandbox(), in_use()
+        sandbox.run(f"{curl} {url} & {curl} {url.replace('http', 'https')} & sleep 0.5")
+
+        sandbox.close()
+
+        eventually(lambda: is_back_to(before))
 
 
 def test_there_is_no_way_around_the_proxy(open_sandbox, registry, settings):

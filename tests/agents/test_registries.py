@@ -4,8 +4,9 @@ import base64
 import json
 import os
 import shutil
+import sys
+import venv
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,6 @@ from hypothesis import strategies as st
 
 from agents.sandbox.masking import Mask
 from agents.sandbox.private_registries import PrivateRegistry
-from agents.sandbox.registries import _ask_package_managers
 from controlplane.errors import Refused
 from runs.workspaces.failures import what_is_missing
 from tests.twins.registry import PARENT_POM, TOKEN
@@ -44,23 +44,6 @@ def with_token(open_sandbox, tls_registry):
     return start
 
 
-@pytest.fixture
-def host_home(tmp_path, monkeypatch):
-    """A home in which to configure the host's package managers. They are asked anew."""
-    monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")))
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for name in ("CARGO_HOME", "PIP_CERT", "PIP_INDEX_URL", "npm_config_registry"):
-        monkeypatch.delenv(name, raising=False)
-
-    def write(path, text):
-        (tmp_path / "home" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "home" / path).write_text(text)
-
-    _ask_package_managers.cache_clear()
-    yield write
-    _ask_package_managers.cache_clear()
-
-
 def test_pip_installs_from_a_private_registry_whose_token_is_nowhere_in_the_sandbox(with_token):
     sandbox = with_token("pip", "/python/simple", BASIC)
 
@@ -73,6 +56,7 @@ def test_npm_does_too_and_its_lock_file_keeps_the_real_url(with_token, tls_regis
 
     assert sandbox.run(NPM).output.endswith("tiny works\n")
     locked = json.loads(sandbox.read("app/package-lock.json"))["packages"]["node_modules/@acme/tiny"]
+    assert sandbox.run("printenv COREPACK_NPM_REGISTRY").output == f"{tls_registry.url}/npm\n"
     assert locked["resolved"] == f"{tls_registry.url}/npm/@acme/tiny/-/tiny-1.0.0.tgz"
     assert_nowhere_in(sandbox, TOKEN)
 
@@ -147,6 +131,13 @@ def test_an_echo_is_masked_however_the_reply_is_cut(cuts):
 
     assert len(masked) == len(reply)
     assert masked.translate(None, b"*=") == b"a Basic  b  c"
+
+
+def test_a_token_that_the_registry_refuses_is_named_as_the_cause(with_token, tls_registry):
+    sandbox = with_token()
+    tls_registry.demands = "Bearer a-newer-token"
+
+    assert "refused the token" in what_is_missing(sandbox.run(f"curl -sf {tls_registry.url}/npm/x"))
 
 
 def test_a_server_that_the_host_does_not_trust_gets_no_token(with_token, tls_registry, monkeypatch):
@@ -235,3 +226,53 @@ def test_cargos_source_replacement_and_mavens_mirror_are_passed_on(open_sandbox,
         assert result.exit_code == 0, result
         assert path in [each.path for each in tls_registry.seen]
     assert_nowhere_in(sandbox, TOKEN)
+
+
+def test_pips_mirror_is_found_though_shiftboss_was_installed_without_pip(
+    open_sandbox, registry, host_home, tmp_path, monkeypatch
+):
+    venv.create(tmp_path / "as-uv-makes-it", symlinks=True)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "as-uv-makes-it/bin/python"))
+    monkeypatch.setenv("PIP_INDEX_URL", f"{registry.url}/python/simple")
+
+    assert "tiny-1.0" in open_sandbox().run('curl -s "$PIP_INDEX_URL/tiny/"').output
+
+
+@pytest.fixture
+def go_on_the_host(host_home, tmp_path, monkeypatch):
+    """A `go` that only answers `go env`, as the real one does."""
+
+    def configure(**values):
+        host_home("go/bin/go", f"#!/bin/sh\necho '{json.dumps(values)}'\n")
+        (tmp_path / "home/go/bin/go").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}/home/go/bin:{os.environ['PATH']}")
+
+    return configure
+
+
+@pytest.mark.parametrize(
+    ("name", "on_the_host", "inside"),
+    [
+        ("GOPROXY", "https://me:canary@go.example,direct", "https://go.example"),
+        ("GOPROXY", "me:canary@go.example|https://other.example", "https://go.example,https://other.example"),
+        ("GOPROXY", "direct", "direct"),
+        ("GOSUMDB", "off", "off"),
+        (
+            "GOSUMDB",
+            "sums.example+1+key https://me:canary@sums.example/db",
+            "sums.example+1+key https://sums.example/db",
+        ),
+        ("GONOSUMDB", "*.corp.example", "*.corp.example"),
+        ("GONOPROXY", "*.corp.example", "*.corp.example"),
+    ],
+)
+def test_gos_settings_are_passed_on(open_sandbox, go_on_the_host, name, on_the_host, inside):
+    go_on_the_host(**{name: on_the_host})
+
+    assert open_sandbox().run(f"printenv {name}").output.strip() == inside
+
+
+def test_a_checksum_database_with_a_key_of_its_own_is_allowed(open_sandbox, go_on_the_host):
+    go_on_the_host(GOSUMDB="sums.example+1+a/key")
+
+    assert open_sandbox().spec.network.allow_list.allows("sums.example", 443)

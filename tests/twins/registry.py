@@ -1,4 +1,4 @@
-"""A package registry with one tiny package each for pip, npm, Cargo and Maven. It can demand a token."""
+"""A package registry with one tiny package each for pip, npm, Go, Cargo and Maven. It can demand a token."""
 
 import base64
 import gzip
@@ -104,6 +104,8 @@ _PYTHON = _zip(
 _MANIFEST = {"name": "@acme/tiny", "version": "1.0.0"}
 _NODE = _tar({"package/package.json": json.dumps(_MANIFEST), "package/index.js": "console.log('tiny works')"})
 _RUST = _tar({"tiny-1.0.0/Cargo.toml": '[package]\nname = "tiny"\nversion = "1.0.0"', "tiny-1.0.0/src/lib.rs": ""})
+_GO_MOD = "module tiny.example/tiny\n"
+_GO = _zip({"tiny.example/tiny@v1.0.0/go.mod": _GO_MOD, "tiny.example/tiny@v1.0.0/tiny.go": "package tiny\n"})
 
 
 def _contents(origin):
@@ -115,6 +117,8 @@ def _contents(origin):
         "/package": "contents",
         "/python/simple/tiny/": f'<a href="{link}">{_WHEEL}</a>',
         "/npm/@acme/tiny": json.dumps({"dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}),
+        "/go/tiny.example/tiny/@v/v1.0.0.info": json.dumps({"Version": "v1.0.0"}),
+        "/go/tiny.example/tiny/@v/v1.0.0.mod": _GO_MOD,
         "/cargo/config.json": json.dumps({"dl": f"{origin}/cargo/files"}),
         "/cargo/ti/ny/tiny": json.dumps(crate),
         "/maven/example/tiny/1.0/tiny-1.0.pom": (
@@ -124,5 +128,6 @@ def _contents(origin):
     return {path: text.encode() for path, text in texts.items()} | {
         f"/python/files/{_WHEEL}": _PYTHON,
         "/npm/@acme/tiny/-/tiny-1.0.0.tgz": _NODE,
+        "/go/tiny.example/tiny/@v/v1.0.0.zip": _GO,
         "/cargo/files/tiny/1.0.0/download": _RUST,
     }
