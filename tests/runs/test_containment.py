@@ -1,12 +1,16 @@
 """Whole runs in which the agent looks for secrets, sets traps for the host, or uses too much."""
 
+from base64 import b64encode
+
 import pytest
 from django.conf import settings
 
 from tests.support.api import outcome
 from tests.support.remotes import BROKEN, FIX
+from tests.support.upstream import no_upstream_proxy  # noqa: F401
 from tests.twins.anthropic import KEY, call, command
 from tests.twins.git_hosts import WRITE_TOKEN, HttpGitHost
+from tests.twins.registry import TOKEN, RegistryTwin
 
 
 @pytest.fixture
@@ -43,6 +47,30 @@ def test_an_agent_that_looks_everywhere_finds_no_secret_and_nothing_of_another_r
     seen = results(twin, "answer")
     assert ("HOME=/home/agent" in seen, "shiftboss::calc" in seen, "does not exist" in seen) == (True, True, True)
     assert [each for each in ("canary", KEY, WRITE_TOKEN, settings.MASTER_KEY, private.url) if each in seen] == []
+
+
+def test_a_teams_registry_token_serves_the_set_up_and_never_enters_the_sandbox(
+    api, work, twin, remote, dns, data_dir, tmp_path, monkeypatch
+):
+    dns["registry.example"] = ["127.0.0.1"]
+    with RegistryTwin(tls=True) as registry:
+        login = b64encode(f"me:{TOKEN}".encode()).decode()
+        registry.demands = f"Basic {login}"
+        (tmp_path / "company.pem").write_text(registry.authority.certificate)
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "company.pem"))
+        api.post("/registries", kind="pip", url=f"{registry.url}/python/simple", secret=f"me:{TOKEN}")
+        api.add(remote, setup_command="pip install tiny", test_command="python3 -m tiny && sh test.sh")
+        looks = ("env; pip config list; cat /proc/*/environ", f"curl -si {registry.url}/python/echo")
+        twin.script("implement", FIX, *map(command, looks))
+
+        run = work(api.start())
+
+    assert outcome(run) == ("succeeded", None), run["message"]
+    assert "You sent Basic ****" in results(twin)
+    kept = {path: path.read_bytes() for path in (data_dir / "runs").rglob("*") if path.is_file()}
+    assert "tiny.py" in [path.name for path in kept]
+    everything = f"{api.events(run['id'])} {[each.body for each in twin.requests]}".encode() + b"".join(kept.values())
+    assert [each for each in (TOKEN, login) if each.encode() in everything] == []
 
 
 def test_traps_stay_unsprung_through_an_approved_push_and_a_follow_up(api, work, twin, remote, tmp_path):
