@@ -1,15 +1,16 @@
 """Decides when to ask. What is possible is decided by the sandbox, so a miss here reaches nothing."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from agents.policy.custom import CustomRule, Effect, host_name
-from agents.policy.files import Layout
+from agents.policy.files import Layout, only_deletes
 from agents.policy.invocations import Invocation
 from agents.policy.rules import CRITICAL_PATHS, RULES, rule_for
-from agents.policy.shell import located
+from agents.policy.shell import invocation_of, located
 from agents.policy.tiers import Finding, Kind, Tier, Verdict
 from agents.policy.words import UNKNOWN
 from agents.policy.wrappers import Program
@@ -41,13 +42,19 @@ class Policy:
         return self._with_tool_rules(RunCommand.name, findings or [_built_in("ordinary")])
 
     def about_changing(self, path: str) -> list[Finding]:
-        rules, about = [rule for rule in self.rules if rule.covers_path(path)], f"It changes {path}."
+        rules, about = [rule for rule in self.rules if rule.covers_path(path, self.layout)], f"It changes {path}."
         findings = []
         if CRITICAL_PATHS.match(inside := path.partition("/")[2]):
             critical = _built_in("critical-path")
-            waiver = (Kind.PATH, f"/{inside}") if not re.search(r"[*?\[{\\]", inside) else None
+            waiver = (Kind.PATH, f"/{inside}") if not re.search(r"[*?{\\]", inside) else None
             findings.append(replace(critical, reason=f"{about} {critical.reason}", path=path, waiver=waiver))
         return _tightened(_waived(findings, rules), rules, about, path)
+
+    def about_deleting(self, folder: str) -> list[Finding]:
+        """For a folder that was there before the run."""
+        reason = f"It deletes {folder}, which this run did not create."
+        deletion = replace(_built_in("delete-folder"), reason=reason, path=folder, deletes=True)
+        return _waived([deletion], [rule for rule in self.rules if rule.covers_path(folder, self.layout)])
 
     def about_host(self, host: str, port: int) -> list[Finding]:
         """For a host that is not one of the operator's."""
@@ -59,28 +66,39 @@ class Policy:
         return [replace(finding, host=name) for finding in findings]
 
     def _about_program(self, program: Program, starts: Sequence[str]) -> Iterator[Finding]:
-        call = Invocation.of(program.words)
+        call = invocation_of(program, starts)
         rules = [rule for rule in self.rules if rule.covers_call(call)]
-        findings = [] if program.is_wrapper else list(self._built_in_findings(call, starts))
-        if not re.search(rf"[{UNKNOWN}*?\[]", text := shlex.join(program.words)):
-            findings = [
-                replace(each, waiver=(Kind.COMMAND, text)) if _can_be_waived(each) else each for each in findings
-            ]
+        folders = [] if program.is_wrapper else self.layout.folders_deleted_by(call, starts)
+        findings = [] if program.is_wrapper else list(self._built_in_findings(call, folders))
+        if not re.search(rf"[{UNKNOWN}*?\[]", text := self._as_pattern(program, call)):
+            waiver = (Kind.COMMAND, text)
+            findings = [replace(each, waiver=waiver) if _can_be_waived(each) else each for each in findings]
         yield from _tightened(_waived(findings, rules), rules)
         if any(rule.covers_call(call, or_might=True) for rule in self.rules if rule not in rules):
             yield _built_in("hidden")
         for path in self.layout.changed_by(call, starts):
-            yield from self.about_changing(path)
+            yield from (replace(each, deletes=only_deletes(call)) for each in self.about_changing(path))
+        for folder in folders:
+            # One finding for each rule that is about any file in it.
+            inside = {
+                (each.rule, each.tier): each
+                for path in self.layout.files_in(folder)
+                for each in self.about_changing(path)
+            }
+            yield from (replace(each, deletes=True) for each in inside.values())
 
-    def _built_in_findings(self, call: Invocation, starts: Sequence[str]) -> Iterator[Finding]:
+    def _built_in_findings(self, call: Invocation, deleted_folders: Sequence[str]) -> Iterator[Finding]:
         yield _built_in("hidden" if call.program == UNKNOWN else rule_for(call).name)
-        for folder in self.layout.folders_deleted_by(call, starts):
+        for folder in deleted_folders:
             if folder == UNKNOWN:
                 yield replace(_built_in("delete-folder"), reason=_DELETES_UNKNOWN)
             else:
-                reason = f"It deletes {folder}, which this run did not create."
-                deletion = replace(_built_in("delete-folder"), reason=reason, path=folder)
-                yield from _waived([deletion], [rule for rule in self.rules if rule.covers_path(folder)])
+                yield from self.about_deleting(folder)
+
+    def _as_pattern(self, program: Program, call: Invocation) -> str:
+        """A script keeps its folder, so that a rule about it does not cover another of the same name."""
+        folder = self.layout.relative("/", call.folders[0]) if len(call.folders) == 1 else program.folder
+        return shlex.join([posixpath.join(folder or "", program.words[0]), *program.words[1:]])
 
     def _with_tool_rules(self, tool: str, findings: Iterable[Finding]) -> Verdict:
         rules = [rule for rule in self.rules if rule.covers_tool(tool)]

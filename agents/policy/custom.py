@@ -3,17 +3,18 @@
 import posixpath
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from agents.policy.files import path_matcher
+from agents.policy.files import Layout, path_matcher
 from agents.policy.invocations import Invocation
-from agents.policy.shell import located
+from agents.policy.shell import invocation_of, located
 from agents.policy.tiers import Finding, Kind, Tier
 from agents.policy.words import UNKNOWN
+from agents.policy.wrappers import Program
 from agents.tools import CODING_TOOLS
 
 MAX_PATTERN_CHARACTERS = 300
@@ -56,16 +57,21 @@ class CustomRule:
         if self.kind != Kind.COMMAND:
             return False
         pattern = _command_pattern(self.pattern)
+        in_its_folder = [fnmatchcase(given, f"*/{wanted}") for wanted in pattern.folders for given in call.folders]
         if self.effect == Effect.ALLOW:
-            return call.is_just(pattern)
-        return call.begins_like(pattern, or_might=or_might)
+            return call.is_just(pattern) and (not pattern.folders or (any(in_its_folder) and all(in_its_folder)))
+        if pattern.operands[-1:] == ["*"]:
+            pattern = replace(pattern, operands=pattern.operands[:-1])
+        return call.begins_like(pattern, or_might=or_might) and (not pattern.folders or any(in_its_folder))
 
-    def covers_path(self, path: str) -> bool:
-        """The path is from the workspace root. A pattern may leave the repository's name out."""
+    def covers_path(self, path: str, layout: Layout) -> bool:
+        """The path is from the workspace root. So may the pattern be, unless it names a folder of the repository."""
         repository, _, inside = path.partition("/")
         if self.kind != Kind.PATH or self.repository not in ("", repository):
             return False
-        return bool(_path_matcher(self.pattern).filter([inside, path] if "/" in self.pattern[:-1] else [inside]))
+        starts_with_its_name = self.pattern.lstrip("/").startswith(f"{repository}/")
+        is_from_root = starts_with_its_name and f"{repository}/{repository}" not in layout.folders
+        return any(map(_path_matcher(self.pattern).match, [inside, path] if is_from_root else [inside]))
 
     def covers_host(self, host: str, port: int) -> bool:
         if self.kind != Kind.HOST:
@@ -80,9 +86,11 @@ class CustomRule:
     def covers_example(self, example: str) -> bool:
         match self.kind:
             case Kind.COMMAND:
-                return any(self.covers_call(Invocation.of(each.words)) for each, _ in located(example, ["/"]))
+                return any(self.covers_call(invocation_of(*each)) for each in located(example, ["/"]))
             case Kind.PATH:
-                return self.covers_path(f"{self.repository}/{clean_pattern(Kind.PATH, example).strip('/')}")
+                return self.covers_path(
+                    f"{self.repository}/{clean_pattern(Kind.PATH, example).strip('/')}", Layout.of("/", {})
+                )
             case Kind.HOST:
                 return self.covers_host(*host_and_port(example))
             case Kind.TOOL:
@@ -96,7 +104,7 @@ def clean_pattern(kind: Kind, typed: str) -> str:
         raise ValueError(f"A pattern is one line of at most {MAX_PATTERN_CHARACTERS} characters")
     if len(re.findall(r"\*+|[?\[{]", text)) > _MAX_WILDCARDS:
         raise ValueError(f"A pattern has at most {_MAX_WILDCARDS} wildcards")
-    clean = {Kind.COMMAND: _clean_command, Kind.PATH: _clean_path, Kind.HOST: _clean_host, Kind.TOOL: _clean_tool}
+    clean = {Kind.COMMAND: _clean_command, Kind.PATH: _clean_path, Kind.HOST: _whole_host, Kind.TOOL: _clean_tool}
     return clean[kind](text)
 
 
@@ -126,16 +134,24 @@ def _command_pattern(text: str) -> Invocation:
         raise ValueError("A rule is about one program, with no pipe, list, redirection or variable. Add one for each")
     if not words or not words[0] or words[0].startswith("-"):
         raise ValueError("A command starts with the name of its program")
+    if re.match(r"\w+=", words[0]):
+        raise ValueError("A rule cannot tell variables apart. Start with the name of the program")
     started = (program for program, _ in located(shlex.join(words), ["/"]))
-    innermost = next((program.words for program in started if not program.is_wrapper), [UNKNOWN])
-    if UNKNOWN in "".join(innermost) or innermost[0] == "(a script)":
-        innermost = [words[0].rpartition("/")[2], *words[1:]]
-    return Invocation.of([innermost[0].lower(), *innermost[1:]])
+    innermost = next((program for program in started if not program.is_wrapper), Program([UNKNOWN]))
+    if UNKNOWN in "".join(innermost.words) or innermost.words[0] == "(a script)":
+        folder, _, name = words[0].rpartition("/")
+        innermost = Program([name, *words[1:]], folder=folder)
+    # A folder tells the workspace's scripts apart. An installed program is the same wherever it is.
+    folder = posixpath.normpath(innermost.folder).removeprefix("/workspace/")
+    is_in_workspace = folder != "." and not folder.startswith(("/", "~", "..")) and not re.search(r"[/.]bin$", folder)
+    return Invocation.of(innermost.words, [folder] if is_in_workspace else [])
 
 
 def _clean_path(text: str) -> str:
     text = re.sub(r"^\./", "/", text.replace("\\", "/").strip("\"'"))
-    path = posixpath.normpath(text).replace("//", "/")
+    path = posixpath.normpath(text).replace("//", "/").removeprefix("/workspace/")
+    if re.search(r"[,;] |,\*", re.sub(r"{.*}", "", path)):
+        raise ValueError("A rule is about one path. Add one for each, or use braces, as in *.{sql,csv}")
     if ".." in path.split("/") or path in (".", "/") or path.startswith("!"):
         raise ValueError("A path is inside the repository, such as db/migrations or *.sql. For all of it, use **")
     try:
@@ -143,6 +159,13 @@ def _clean_path(text: str) -> str:
     except Exception:  # wcmatch has no public class for a pattern that expands past its limit.
         raise ValueError("The braces in the path stand for too many names") from None
     return path
+
+
+def _whole_host(text: str) -> str:
+    host = _clean_host(text)
+    if re.search(r"(?<![:/])/[^/]", text):
+        raise ValueError(f"A rule is about a whole host, not a path on it or a network. If you mean that, type {host}")
+    return host
 
 
 def _clean_host(text: str) -> str:

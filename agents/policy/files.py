@@ -11,10 +11,12 @@ from wcmatch import glob
 from agents.policy.invocations import Invocation
 from agents.policy.words import UNKNOWN, Words
 
-_CHANGES_ITS_OPERANDS = (">", "chmod", "rimraf", "rm", "shred", "sponge", "tee", "touch", "truncate", "unlink")
+_DELETES_ITS_OPERANDS = ("rimraf", "rm", "unlink")
+_CHANGES_ITS_OPERANDS = (*_DELETES_ITS_OPERANDS, ">", "chmod", "shred", "sponge", "tee", "touch", "truncate")
 _IS_GLOB = re.compile(r"[*?\[{]")
 _MAX_GLOB_PARTS = 12
 _MAX_OPERANDS = 200
+_MAX_MATCHES = 1000
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,11 @@ class Layout:
     def changed_by(self, call: Invocation, starts: Sequence[str]) -> Words:
         named = (self.relative(start, path) for path in _changed_operands(call)[:_MAX_OPERANDS] for start in starts)
         paths = [path for path in dict.fromkeys(named) if path]
-        return [*paths, *(found for path in paths if _IS_GLOB.search(path) for found in _matching(path, self.files))]
+        # Any more are judged before the push, if they really change.
+        return [*paths, *(found for path in paths for found in _matching(path, self.files)[:_MAX_MATCHES])]
+
+    def files_in(self, folder: str) -> Words:
+        return sorted(path for path in self.files if path.startswith(f"{folder}/"))
 
     def folders_deleted_by(self, call: Invocation, starts: Sequence[str]) -> Words:
         """Those that were there before the run. UNKNOWN stands for any that cannot be told."""
@@ -65,15 +71,26 @@ class Layout:
 
     def _deleted_operands(self, call: Invocation, start: str) -> Words:
         program, operands = _without_git(call)
-        if program == "rm":
-            return operands if call.has("-r", "-R", "--rec*") and not call.has("--cached") else []
+        if program == "rm" and not call.has("--cached"):
+            emptied = [each.removesuffix("*") or "." for each in operands if self._is_all_of_a_folder(start, each)]
+            return [*operands, *emptied] if call.has("-r", "-R", "--rec*") else emptied
         if program in ("rimraf", "trash", "trash-put"):
             return operands
         if program == "rsync" and call.has("--del*"):
             return operands[-1:]
-        if program == "mv" and (target := call.values("-t") or operands[-1:]):
-            return _known(operands[: None if call.has("-t") else -1]) * (self.relative(start, target[0]) is None)
-        return _known(operands) if program == "rmdir" else []
+        if program == "mv" and operands:
+            sources, target = _sources_and_target(call, operands)
+            return [each for each in sources if UNKNOWN not in each] if self.relative(start, target) is None else []
+        return [each for each in operands if UNKNOWN not in each] if program == "rmdir" else []
+
+    def _is_all_of_a_folder(self, start: str, operand: str) -> bool:
+        """`dist/*` is not, where the repository has only `dist/.gitkeep`."""
+        folder, _, name = (self.relative(start, operand) or "").rpartition("/")
+        return name == "*" and folder in self.folders and bool(_matching(f"{folder}/*", self.files))
+
+
+def only_deletes(call: Invocation) -> bool:
+    return _without_git(call)[0] in _DELETES_ITS_OPERANDS
 
 
 def _without_git(call: Invocation) -> tuple[str, Words]:
@@ -87,9 +104,9 @@ def _changed_operands(call: Invocation) -> Words:
     if program in _CHANGES_ITS_OPERANDS:
         return operands
     if program in ("cp", "install", "ln", "mv", "rsync") and operands:
-        sources, target = (operands, call.values("-t")[0]) if call.has("-t") else (operands[:-1], operands[-1])
+        sources, target = _sources_and_target(call, operands)
         inside = [posixpath.join(target, posixpath.basename(source)) for source in sources]
-        return [target, *inside, *sources * (program == "mv")]
+        return [target, *inside, *(sources if program == "mv" else [])]
     if program in ("perl", "sed", "yq") and call.has("-i*", "--in-place", "--inplace", "-0pi*", "-pi*"):
         return operands if call.has("-e", "-f", "--expression") else operands[1:]
     if program == "prettier" and call.has("--write", "-w"):
@@ -99,8 +116,8 @@ def _changed_operands(call: Invocation) -> Words:
     return call.values("-o", "-O", "--output", "--output-document") if program in ("curl", "wget") else []
 
 
-def _known(paths: Words) -> Words:
-    return [path for path in paths if UNKNOWN not in path]
+def _sources_and_target(call: Invocation, operands: Words) -> tuple[Words, str]:
+    return (operands, call.values("-t")[0]) if call.has("-t") else (operands[:-1], operands[-1])
 
 
 def _as_glob(path: str) -> str:
@@ -129,4 +146,7 @@ def path_matcher(patterns: Iterable[str]) -> "glob.WcMatcher[str]":
     bare = (pattern.removesuffix("/**").rstrip("/") + "/" * pattern.endswith("/**") for pattern in patterns)
     anchored = [pattern.strip("/") if "/" in pattern else f"**/{pattern}" for pattern in bare]
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.IGNORECASE | glob.BRACE
-    return glob.compile([pattern + ending for pattern in anchored for ending in ("", "/**")], flags=flags)
+    # Brackets are literal: `app/[id]/page.tsx` is a far likelier meaning than a set of characters.
+    return glob.compile(
+        [pattern.replace("[", "[[]") + ending for pattern in anchored for ending in ("", "/**")], flags=flags
+    )

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -22,10 +23,13 @@ class Invocation:
     options: set[str] = field(default_factory=set)
     # Of a program whose options are not known: the operands that may be the value of one.
     maybe_values: set[int] = field(default_factory=set)
+    # Where the program may be, if it was started by its path.
+    folders: Words = field(default_factory=list)
 
     @classmethod
-    def of(cls, words: Words) -> "Invocation":
-        call, takes_value = cls(words[0].lower()), _VALUE_OPTIONS.get(words[0], ())
+    def of(cls, words: Words, folders: Sequence[str] = ()) -> "Invocation":
+        name = re.sub(r"^(python|pip)[\d.]+$", r"\1", words[0].lower())
+        call, takes_value = cls(name, folders=list(folders)), _VALUE_OPTIONS.get(words[0], ())
         rest = iter(words[1:])
         for word in rest:
             if word in takes_value:

@@ -10,6 +10,10 @@ from agents.policy.words import UNKNOWN, Words
 HEAD = "HEAD"
 
 
+class UnreadablePush(Exception):
+    """It pushes, and its words do not tell what."""
+
+
 @dataclass(frozen=True)
 class RefUpdate:
     ref: str
@@ -58,17 +62,27 @@ class _Checkout:
             case ["checkout" | "switch", name] if not git.has("--") and name != self.branch:
                 self.branch, self.source, self.commits = name, name, False
             case ["branch" | "tag" as verb, *names] if names and not git.has("-d", "-D", "-l"):
-                self.made |= dict.fromkeys(names, (self.source, self.commits))
+                target = (self.source, self.commits)
+                if len(names) == 2 and names[1] != HEAD and not git.has("-m", "-M", "-F", "--message"):
+                    target = (names.pop(), False)
+                self.made |= dict.fromkeys(names, target)
                 if verb == "tag":
                     self.tags |= {name for name in names if " " not in name}
+            case ["lfs" | "subtree", "push", *_] | ["send-pack", *_]:
+                raise UnreadablePush
             case [verb, *arguments] if verb == "push" or UNKNOWN in verb:
                 yield from self._push(git, arguments[1:])
 
     def _push(self, git: Invocation, refspecs: Words) -> Iterator[RefUpdate]:
+        if git.has("--all", "--branches", "--mirror"):
+            raise UnreadablePush
         if refspecs[:1] == ["tag"]:
             refspecs = [f"refs/tags/{name}" for name in refspecs[1:]]
-        refspecs = refspecs or [HEAD] * (not git.has("--tags"))
-        for refspec in [*refspecs, *sorted(self.tags) * git.has("--tags", "--follow-tags")]:
+        if not refspecs and not git.has("--tags"):
+            refspecs = [HEAD]
+        if git.has("--tags", "--follow-tags"):
+            refspecs = [*refspecs, *sorted(self.tags)]
+        for refspec in refspecs:
             source, _, target = refspec.removeprefix("+").partition(":")
             target = target or source
             if target in (HEAD, "@", UNKNOWN):
@@ -76,11 +90,12 @@ class _Checkout:
             short = source.removeprefix("refs/heads/").removeprefix("refs/tags/")
             is_current = short in (HEAD, "@", UNKNOWN, self.branch)
             revision, commits = (self.source, self.commits) if is_current else self.made.get(short, (source, False))
-            if target and UNKNOWN not in target:
-                kind = "tags" if target in self.tags else "heads"
-                yield RefUpdate(
-                    ref=target if target.startswith("refs/") else f"refs/{kind}/{target}",
-                    source="" if git.has("-d", "--delete") or not source else revision,
-                    commits=commits,
-                    forces=git.has("-f", "--force", "--force-with-lease") or refspec.startswith("+"),
-                )
+            if not target or UNKNOWN in target:
+                raise UnreadablePush
+            kind = "tags" if target in self.tags else "heads"
+            yield RefUpdate(
+                ref=target if target.startswith("refs/") else f"refs/{kind}/{target}",
+                source="" if git.has("-d", "--delete") or not source else revision,
+                commits=commits,
+                forces=git.has("-f", "--force", "--force-with-lease") or refspec.startswith("+"),
+            )

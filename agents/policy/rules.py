@@ -2,8 +2,7 @@
 
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agents.policy.files import path_matcher
@@ -24,7 +23,7 @@ class Rule:
     is_a_guess: bool = False
 
 
-RULES = {
+RULES: dict[str, Rule] = {
     rule["name"]: Rule(**rule | {"tier": Tier[rule["tier"].upper()]})
     for rule in tomllib.loads(Path(__file__).with_name("rules.toml").read_text())["rule"]
 }
@@ -34,18 +33,22 @@ _PATTERNS: defaultdict[str, list[tuple[Rule, Invocation]]] = defaultdict(list)
 for _rule in RULES.values():
     for _pattern in (Invocation.of(command.split()) for command in _rule.commands):
         _PATTERNS["*" if "*" in _pattern.program else _pattern.program].append((_rule, _pattern))
+_EXEMPTIONS = {name: [Invocation.of(each.split()) for each in rule.unless] for name, rule in RULES.items()}
 
 
 def rule_for(call: Invocation) -> Rule:
     """The strictest that matches."""
-    candidates = list(_candidates(call))
-    matching = [rule for rule, pattern in candidates if call.begins_like(pattern)]
+    candidates = [*_PATTERNS.get(call.program, ()), *_PATTERNS["*"]]
+    matching = [rule for rule, pattern in candidates if call.begins_like(pattern) and not _is_exempt(call, rule)]
     if matching:
         return max(matching, key=lambda rule: rule.tier)
-    certain = (pattern for rule, pattern in candidates if rule.tier >= Tier.HIGH and not rule.is_a_guess)
-    return RULES["hidden" if any(call.begins_like(pattern, or_might=True) for pattern in certain) else "ordinary"]
+    certain = ((rule, pattern) for rule, pattern in candidates if rule.tier >= Tier.HIGH and not rule.is_a_guess)
+    might = any(call.begins_like(pattern, or_might=True) and not _is_exempt(call, rule) for rule, pattern in certain)
+    return RULES["hidden" if might else "ordinary"]
 
 
-def _candidates(call: Invocation) -> Iterator[tuple[Rule, Invocation]]:
-    patterns = [*_PATTERNS.get(call.program, ()), *_PATTERNS["*"]]
-    return ((rule, pattern) for rule, pattern in patterns if not call.has(*rule.unless))
+def _is_exempt(call: Invocation, rule: Rule) -> bool:
+    if rule.tier == Tier.HIGH and not call.operands and call.options == {"--version"}:
+        return True
+    switched_on = replace(call, options={each for each in call.options if not each.endswith(("=false", "=none"))})
+    return not call.has("--no-dry-run") and any(map(switched_on.begins_like, _EXEMPTIONS[rule.name]))

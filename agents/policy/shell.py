@@ -3,11 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from agents.policy.invocations import Invocation
 from agents.policy.words import UNKNOWN, Expander, Words, output_of, walk
 from agents.policy.wrappers import MAX_DEPTH, Program, operands, unwrap
 
@@ -15,8 +17,8 @@ _BASH = Language(tree_sitter_bash.language())
 _INERT_HEREDOC = re.compile(rb"<<-? *(['\"])(\w+)\1(?P<rest>.*)\n(?:.*\n)*?\t*\2$", re.MULTILINE)
 _SETS_VARIABLES = ("getopts", "mapfile", "printf", "read", "readarray")
 _PASSES_LINES_ON = ("grep", "head", "sort", "tail", "uniq")
-# After any of these, a `cd` may have failed or been undone.
-_LEAVES_THE_CHAIN = re.compile(r"[;`\n]|(?<!\$)\(|\$\( *cd|\|\||(?<![&>])&(?![&>])|\bcd +-|\bp(op|ush)d|(sh|env) +-")
+_MAY_UNDO_A_CD = re.compile(r"`|(?<!\$)\(|\$\( *cd|\|\||(?<![&>])&(?![&>])|\bcd +-|\bp(op|ush)d|(sh|env) +-")
+_MAY_GO_ON_AFTER_A_FAILED_CD = re.compile(r"[;\n]")
 _MAX_PROGRAMS = 2000
 _MAX_STARTS = 16
 
@@ -29,19 +31,32 @@ def programs(script: str) -> list[Program]:
 
 def located(script: str, starts: Sequence[str]) -> Iterator[tuple[Program, Sequence[str]]]:
     """Each program, with the folders that it may work in. git's -C is taken out of its words."""
-    plain_chain = not _LEAVES_THE_CHAIN.search(script)
+    may_undo, may_go_on = _MAY_UNDO_A_CD.search(script), _MAY_GO_ON_AFTER_A_FAILED_CD.search(script)
     for program in programs(script):
         words, here = program.words, starts
         if words[0] in ("cd", "pushd") and len(words) > 1:
-            starts = list(dict.fromkeys([*_moved(starts, words[-1]), *([] if plain_chain else starts)]))[:_MAX_STARTS]
-        while words[0] == "git" and "-C" in words[: -len(operands(words[1:], ("-C", "-c"))) or None][:-1]:
-            at = words.index("-C")
+            # Scratch work is too common to ask about. If its `cd` does fail, the diff shows what was lost.
+            holds = not may_undo and (not may_go_on or words[-1].startswith("/tmp"))
+            starts = list(dict.fromkeys([*_moved(starts, words[-1]), *([] if holds else starts)]))[:_MAX_STARTS]
+        while at := _gits_folder_option(words):
             words, here = [*words[:at], *words[at + 2 :]], _moved(here, words[at + 1])
-        yield Program(words, program.is_wrapper), here
+        yield replace(program, words=words), here
+
+
+def invocation_of(program: Program, starts: Sequence[str]) -> Invocation:
+    return Invocation.of(program.words, _moved(starts, program.folder) if program.folder else ())
 
 
 def _moved(starts: Sequence[str], folder: str) -> list[str]:
     return [posixpath.normpath(posixpath.join(start, re.sub("^~", "/home", folder)))[:4096] for start in starts]
+
+
+def _gits_folder_option(words: Words) -> int | None:
+    """Where -C is, if it stands before the verb and has its value."""
+    if words[0] != "git":
+        return None
+    before_verb = words[: len(words) - len(operands(words[1:], ("-C", "-c")))]
+    return words.index("-C") if "-C" in before_verb[:-1] else None
 
 
 def _programs(script: str, variables: dict[str, Words], depth: int) -> Iterator[Program]:

@@ -31,6 +31,7 @@ class Finding:
     reason: str
     # The path, from the workspace root, that it is about.
     path: str = ""
+    deletes: bool = False
     host: str = ""
     built_in: bool = True
     needs_second_person: bool = False

@@ -17,6 +17,7 @@ _EXPANSIONS = {
     *("ansi_c_string", "arithmetic_expansion", "array", "brace_expression", "command_substitution"),
     *("expansion", "process_substitution", "simple_expansion"),
 }
+_VARIABLE = re.compile(r"\$(\w+)|\${(\w+)(?::?-([\w./ -]+))?}")
 _FIRST_PLACEHOLDER = 0xF0000
 _MAX_READINGS = 32
 _MAX_VALUE_CHARACTERS = 2000
@@ -74,18 +75,26 @@ class Expander:
             return UNKNOWN
 
     def _choices(self, expansion: Node, nested: bool) -> Words:
-        values, inner = [UNKNOWN], expansion.named_children
-        if variable := re.fullmatch(r"\$(\w+)|\${(\w+)}", self.text(expansion).strip()):
-            values = self._values.get(variable[1] or variable[2], values)
-        elif expansion.type == "command_substitution" and not nested and [each.type for each in inner] == ["command"]:
-            readings = self.readings(inner[0].named_children, nested=True)
+        values = [UNKNOWN]
+        if variable := _VARIABLE.fullmatch(self.text(expansion).strip()):
+            known, default = self._values.get(variable[1] or variable[2], []), variable[3]
+            values = [*known, default] if default else known or values
+        elif expansion.type == "command_substitution" and not nested and (commands := _alternatives(expansion)):
+            readings = (words for each in commands for words in self.readings(each.named_children, nested=True))
             values = [value for words in readings for value in output_of(words)]
         is_quoted = expansion.parent is not None and expansion.parent.type == "string"
         return values if is_quoted else ["\0".join(value.split()) for value in values]
 
 
+def _alternatives(substitution: Node) -> list[Node]:
+    """The commands of `$(a)` or `$(a || b)`, and none of anything more involved."""
+    parts = [part for child in substitution.named_children for part in walk(child, stop_at=["command"])]
+    is_plain = len(substitution.named_children) == 1 and {part.type for part in parts} <= {"command", "list", "||"}
+    return [part for part in parts if part.type == "command"] if is_plain else []
+
+
 def output_of(words: Words) -> Words:
-    """The paths that a program prints, as globs, for the few whose output follows from their words."""
+    """What a program prints, with paths as globs, for the few whose output follows from their words."""
     match words:
         case ["mktemp", *_]:
             return ["/tmp/tmp.XXXXXXXXXX"]
@@ -93,6 +102,8 @@ def output_of(words: Words) -> Words:
             return ["."]
         case ["which", name] | ["command", "-v", name]:
             return [name]
+        case ["nodenv" | "pyenv" | "rbenv", "init", *_] | ["fnm", "env", *_]:
+            return ["export"]  # For `eval`, which only sets variables with it.
         case ["find", *arguments]:
             return _found_by(arguments)
     return [UNKNOWN]

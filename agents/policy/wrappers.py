@@ -41,19 +41,23 @@ class Program:
     words: Words
     # It only starts what follows.
     is_wrapper: bool = False
+    # What stood before its name, if it was started by its path.
+    folder: str = ""
 
 
 def unwrap(words: Words, piped: Sequence[str] = (UNKNOWN,), depth: int = 0) -> Iterator[Program | str]:
     """The program and all that it starts. A script that it hands to a shell comes as text."""
     if not words:
         return
-    name, arguments = words[0].rpartition("/")[2], words[1:]
+    (folder, _, name), arguments = words[0].rpartition("/"), words[1:]
     if name != "[" and re.search(rf"[*?\[{{\s{UNKNOWN}]", name):
         name = "(a script)" if _IN_THE_WORKSPACE.fullmatch(words[0]) else UNKNOWN
     if depth > MAX_DEPTH:
         name = UNKNOWN
     inner = _started_by(name, arguments, piped)
-    yield Program([name, *arguments], is_wrapper=bool(inner) and name not in ("find", "git", "pnpm", "yarn"))
+    yield Program(
+        [name, *arguments], is_wrapper=bool(inner) and name not in ("find", "git", "pnpm", "yarn"), folder=folder
+    )
     for each in inner:
         yield from [each] if isinstance(each, str) else unwrap(each, piped, depth + 1)
 
@@ -106,7 +110,8 @@ def _started_by(name: str, arguments: Words, piped: Sequence[str]) -> list[Words
             # A package runner takes `name@version`.
             return [[re.sub(r"(?<=\w)(@|==)[\w.^~-]*$", "", inner[0]), *inner[1:]]] if inner else []
     # These two also start an installed program by its bare name.
-    return [inner] if name in ("pnpm", "yarn") and UNKNOWN not in "".join(inner := operands(arguments)) else []
+    inner = operands(arguments, ("--cwd", "--dir", "--filter", "-C", "-F")) if name in ("pnpm", "yarn") else []
+    return [inner] if inner and re.fullmatch(r"[\w@/.-]+", inner[0]) and UNKNOWN not in "".join(inner) else []
 
 
 def _shell(arguments: Words) -> list[Words | str]:
@@ -117,7 +122,8 @@ def _shell(arguments: Words) -> list[Words | str]:
     if "c" in flags and rest:
         return [rest[0]]
     if rest and "s" not in flags and rest[0] != UNKNOWN and not rest[0].startswith(("/dev/", "/proc/")):
-        return [[f"./{rest[0].rpartition('/')[2]}", *rest[1:]]]
+        folder, _, name = rest[0].rpartition("/")
+        return [[f"{folder}/{name}" if folder and re.fullmatch(r"[\w.-]+", name) else f"./{name}", *rest[1:]]]
     return [[UNKNOWN]]  # It runs whatever is piped into it.
 
 

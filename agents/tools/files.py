@@ -1,7 +1,9 @@
 """Reading and changing files. Edits work on bytes, so what they do not touch stays exactly as it was."""
 
 import difflib
+import re
 from abc import abstractmethod
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import ClassVar
 
@@ -13,7 +15,8 @@ from agents.tools.base import Tool, ToolError, ToolResult
 
 _MAX_READ_CHARACTERS = 50_000
 _MAX_LINE_CHARACTERS = 2000
-_MAX_DIFFED_BYTES = 300_000
+_MAX_DIFFED_CHARACTERS = 300_000
+_CONTEXT_LINES = 3
 
 
 class FileTool(Tool):
@@ -123,8 +126,20 @@ def _in_line_ends_of(existing: bytes, text: str) -> bytes:
 
 
 def unified_diff(before: bytes, after: bytes) -> str:
-    """Without file names, and empty if the files are too large."""
-    if len(before) + len(after) > _MAX_DIFFED_BYTES:
-        return ""
+    """Without file names, and empty if the part that differs is too large."""
     old, new = (content.decode(errors="replace").splitlines() for content in (before, after))
-    return "\n".join(list(difflib.unified_diff(old, new, lineterm=""))[2:])
+    start = max(_shared_lines(old, new) - _CONTEXT_LINES, 0)
+    end = max(_shared_lines(old[start:][::-1], new[start:][::-1]) - 2 * _CONTEXT_LINES, 0)
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    if sum(map(len, old + new)) + len(old + new) > _MAX_DIFFED_CHARACTERS:
+        return ""
+    lines = list(difflib.unified_diff(old, new, n=_CONTEXT_LINES, lineterm=""))[2:]
+    return "\n".join(_shifted(line, start) if line.startswith("@@") else line for line in lines)
+
+
+def _shared_lines(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, old, new)))
+
+
+def _shifted(hunk_header: str, lines: int) -> str:
+    return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + lines), hunk_header)

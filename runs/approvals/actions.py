@@ -9,7 +9,7 @@ from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
 from runs import transitions
 from runs.events import emit, locked
-from runs.models import Approval, ApprovalSettings, Stage, Status
+from runs.models import Approval, ApprovalSettings, Rule, Stage, Status
 from runs.rules.actions import add_rule
 from runs.texts import clean_text
 
@@ -97,4 +97,7 @@ def _save_as_rules(member: Membership, approval: Approval) -> None:
     reason = approval.comment[:_SAVED_REASON_CHARACTERS] or f"Approved in run {approval.run_id}."
     for rule in approval.details["as_rules"]:
         repository = only or (repositories.get(rule["repository"]) if rule["kind"] == Kind.PATH else None)
+        same = Rule.objects.of(member.team).filter(repository=repository, kind=rule["kind"], pattern=rule["pattern"])
+        if same.exclude(effect=Effect.ALLOW).exists():
+            raise Conflict(f"A stricter rule about `{rule['pattern']}` was added since. Change it on the Rules page.")
         add_rule(member, Effect.ALLOW, Kind(rule["kind"]), rule["pattern"], reason, repository=repository)

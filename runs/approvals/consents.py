@@ -20,9 +20,6 @@ class Consent(BaseModel):
     unplanned_files: int = 0
     # Digests of what looked like secrets.
     leaks: list[str] = []
-    # What counts as the same action, for a yes that holds for the rest of the run. Empty if none is on offer.
-    same: str = ""
-    rules: list[str] = []
 
     def __add__(self, other: "Consent") -> "Consent":
         return Consent(
@@ -38,14 +35,21 @@ class Consent(BaseModel):
         return any(f"{path}/".startswith(f"{deleted}/") for deleted in self.deletions)
 
 
+class Standing(BaseModel):
+    """What a yes for the rest of the run would cover. It is stored beside the fields of the consent."""
+
+    # What counts as the same action. Empty if no such yes is on offer.
+    same: str = ""
+    rules: list[str] = []
+
+
 @dataclass(frozen=True)
 class Consents:
     """All that people have decided in one run."""
 
     given: Consent
-    # With who gave each.
-    for_the_run: list[tuple[Consent, str]]
-    # In this attempt. The next one may ask again.
+    # These two are of this attempt: a retry or a follow-up may ask again. The first has who gave each.
+    for_the_run: list[tuple[Standing, str]]
     rejected_hosts: set[str]
 
     @classmethod
@@ -56,22 +60,22 @@ class Consents:
             consent = Consent.model_validate(approval.consent)
             if approval.status == Approval.Status.APPROVED:
                 given += consent
-                if approval.scope == Approval.Scope.RUN:
-                    for_the_run.append((consent, str(approval.decided_by)))
+                if approval.scope == Approval.Scope.RUN and approval.attempt == run.attempt:
+                    for_the_run.append((Standing.model_validate(approval.consent), str(approval.decided_by)))
             elif approval.status == Approval.Status.REJECTED and approval.attempt == run.attempt:
                 rejected_hosts.update(consent.hosts)
+        for data in run.events.filter(type="approval_waived").values_list("data", flat=True):
+            given += Consent(deletions=data["deletions"])
         return cls(given, for_the_run, rejected_hosts)
 
     def who_allowed(self, same: str, verdict: Verdict) -> str | None:
         """A rule that was added since asks all the same."""
         asking = {finding.rule for finding in verdict.findings if finding.tier == Tier.HIGH}
-        return next(
-            (by for consent, by in self.for_the_run if consent.same == same and asking <= {*consent.rules}), None
-        )
+        return next((by for yes, by in self.for_the_run if yes.same == same and asking <= {*yes.rules}), None)
 
     def cover_change(self, path: str, before: str, after: str) -> bool:
         """Whether every step from one blob to the other was shown, so that nothing unseen came in between."""
-        if any(consent.same == f"edit {path}" for consent, _ in self.for_the_run):
+        if any(yes.same == f"edit {path}" for yes, _ in self.for_the_run):
             return True
         seen = {before}
         for edited, old, new in self.given.edits:

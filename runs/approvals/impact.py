@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agents.policy.tiers import Tier
+from agents.policy.tiers import Tier, Verdict
 from agents.runners.protocol import Action
 from agents.text import clip, printable, spelled_out
 from agents.tools.base import Tool, ToolError
@@ -40,6 +40,10 @@ def same_as(call: Tool, workspace: RunWorkspace) -> str:
     return f"{call.name} {digest(call.subject)}"
 
 
+def deletions_of(verdict: Verdict) -> list[str]:
+    return list(dict.fromkeys(finding.path for finding in verdict.findings if finding.deletes))
+
+
 def impact_of(action: Action, workspace: RunWorkspace, reviewer: Reviewer) -> Impact:
     call = action.call
     if isinstance(call, RunCommand):
@@ -52,16 +56,18 @@ def impact_of(action: Action, workspace: RunWorkspace, reviewer: Reviewer) -> Im
 def _of_edit(call: FileChange, workspace: RunWorkspace, reviewer: Reviewer) -> Impact:
     before, after = call.contents(workspace.sandbox)
     path = workspace.relative(call.path)
-    name = path.partition("/")[0]
+    name, _, inside = path.partition("/")
     diff = unified_diff(before or b"", after)
     if not diff and (before or b"").splitlines() != after.splitlines():
         raise ToolError("This change needs a person's yes, and is too large to show them. Make it in smaller steps.")
-    details = {"tool": call.name, "agent_reason": call.reason, "diff": f"diff --git a/{path} b/{path}\n{diff}"}
-    impact = Impact(f"{call.name} {call.path}", details)
+    shown = reviewer.masked(f"diff --git a/{path} b/{path}\n{diff}")
+    impact = Impact(f"{call.name} {call.path}", {"tool": call.name, "agent_reason": call.reason, "diff": shown})
     if name in workspace.rows:
-        mirror = workspace.checkout(name).mirror
-        impact.review = beyond_plan(name, reviewer.planned, reviewer.consents)
-        impact.review.consent.edits = [(path, _blob_id(mirror, before), _blob_id(mirror, after))]
+        checkout, added = workspace.checkout(name), [line[1:] for line in diff.split("\n") if line.startswith("+")]
+        impact.review = beyond_plan(name, reviewer.planned, reviewer.consents) + reviewer.secrets_in(
+            checkout, {inside: added}
+        )
+        impact.review.consent.edits = [(path, _blob_id(checkout.mirror, before), _blob_id(checkout.mirror, after))]
     return impact
 
 
@@ -71,12 +77,12 @@ def _of_command(call: RunCommand, action: Action, workspace: RunWorkspace, revie
     )
     asking = [finding for finding in action.verdict.findings if finding.path and finding.tier == Tier.HIGH]
     # Of what a command does to a path, only a deletion is known in advance. Anything else is shown before the push.
-    impact.review.consent.deletions = list(dict.fromkeys(finding.path for finding in asking))
+    impact.review.consent.deletions = deletions_of(action.verdict)
+    impact.details["is_shown_again"] = any(not finding.deletes for finding in asking)
     if folders := dict.fromkeys(finding.path for finding in asking if finding.rule == "delete-folder"):
         files = sorted(file for folder in folders for file in _files_in(workspace.sandbox.spec.workspace, folder))
         impact.details |= {"deleted_files": files[:_MAX_LISTED_FILES], "deleted_count": len(files)}
     if pushes.may_push(action.verdict):
-        workspace.sandbox.stop()  # The content that the yes is about must not change while it is described.
         impact.moves = pushes.moves_of(workspace, call.command)
         _add_pushes(impact, workspace, reviewer)
     return impact
@@ -93,6 +99,7 @@ def _add_pushes(impact: Impact, workspace: RunWorkspace, reviewer: Reviewer) -> 
         review = (
             reviewer.paths(changes) + reviewer.growth(changes) + reviewer.secrets(checkout, base, new, each_commit=True)
         )
+        review.findings += reviewer.denied_in_history(checkout, base, new)
         impact.review += review
         diffs.append(reviewer.diff(checkout, base, new, review))
         log = git(

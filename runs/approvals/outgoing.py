@@ -1,16 +1,21 @@
 """The host's own look at what is about to be pushed. It reads the mirror, so how a file was changed does not matter."""
 
+import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import PurePosixPath
 
 from agents.policy import leaks
 from agents.policy.classify import Policy
 from agents.policy.custom import Effect
+from agents.policy.files import Layout
 from agents.policy.tiers import Finding, Tier
 from runs.approvals.consents import Consent, Consents
+from runs.approvals.diffs import card_diff
 from runs.approvals.questions import digest
 from runs.workspaces.checkout import Checkout
 from runs.workspaces.git import GitFailed, git
@@ -20,11 +25,9 @@ MAX_SCANNED_BYTES = 20_000_000
 UNPLANNED_FILES = 10
 
 _MAX_LEAKS = 50
-_MAX_DIFFED_FILES = 100
-_MAX_OTHER_DIFF_CHARACTERS = 100_000
 _MESSAGE_AS_A_FILE = "diff --git message%n--- a%n+++ (a commit message)%n%w(0,1,1)%B"
 _RAW_CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
-_FILE_HEADER = re.compile(r'^diff --git .*\n(?:[a-z].*\n)*--- .*\n\+\+\+ "?(?:b/)?(.*?)"?\t?$', re.MULTILINE)
+_FILE_HEADER = re.compile(r'^diff --git .*\n(?:[a-z].*\n){0,6}?--- .*\n\+\+\+ "?(?:b/)?(.*?)"?\t?$', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,43 @@ class Reviewer:
                 review.consent.edits.append((change.path, change.before, change.after))
         return review
 
+    def denied_in_history(self, checkout: Checkout, old: str, new: str) -> list[Finding]:
+        """An agent's own push also carries what a later commit took back."""
+        options = ("-z", "--name-only", "--format=", "--no-renames", "--diff-merges=first-parent")
+        paths = git(checkout.mirror.path, "log", *options, f"{old}..{new}").decode(errors="replace").split("\0")
+        findings = (self.policy.about_changing(f"{checkout.name}/{path}") for path in sorted(set(paths) - {""}))
+        return [each for each in chain.from_iterable(findings) if each.tier == Tier.DENIED]
+
+    def lost_folders(self, checkout: Checkout, new: str, changes: Sequence[Change]) -> Review:
+        """Folders of the base that have lost several files, and have none left. A file that was moved is not lost."""
+        added = [change for change in changes if not change.before]
+        arrived = {change.after for change in added} | {posixpath.basename(change.path) for change in added}
+        lost = Counter(
+            str(folder)
+            for change in changes
+            if not change.after and not arrived & {change.before, posixpath.basename(change.path)}
+            if not self.consents.given.covers_deleting(change.path)
+            for folder in PurePosixPath(change.path).parents
+        )
+        if not lost:
+            return Review()
+        layout = self.policy.layout
+        gone = layout.folders - Layout.of(layout.root, {checkout.name: checkout.mirror.files(new)}).folders
+        topmost = sorted(each for each in gone if lost[each] > 1 and posixpath.dirname(each) not in gone)
+        findings = [each for folder in topmost for each in self.policy.about_deleting(folder) if each.tier == Tier.HIGH]
+        return Review(findings, Consent(deletions=[finding.path for finding in findings]))
+
     def growth(self, changes: Sequence[Change]) -> Review:
-        counted = self._counted(changes)
-        repositories = sorted({path.partition("/")[0] for path in counted})
+        allowing = [rule for rule in self.policy.rules if rule.effect == Effect.ALLOW]
+        changes = [
+            each for each in changes if not any(rule.covers_path(each.path, self.policy.layout) for rule in allowing)
+        ]
+        repositories = sorted({change.path.partition("/")[0] for change in changes})
         review = sum((beyond_plan(name, self.planned, self.consents) for name in repositories), Review())
-        words = {word.rstrip(".") for word in re.findall(r"[\w.@+-]+", self.plan)}
-        unnamed = sum(path.rpartition("/")[2] not in words for path in counted)
+        counted = self._counted(changes)
+        # A file's name, and a folder's with its slash.
+        words = {word.rstrip(".") for word in re.findall(r"[\w.@+-]+(?:/(?![\w.]\w))?", self.plan)}
+        unnamed = sum(not words & {path.name, f"{path.parent.name}/"} for path in map(PurePosixPath, counted))
         if unnamed > max(UNPLANNED_FILES, 2 * (len(counted) - unnamed), self.consents.given.unplanned_files):
             reason = f"It changes {len(counted):,} files, and the approved plan does not name {unnamed:,} of them."
             review += Review([Finding(Tier.HIGH, "beyond-plan", reason)], Consent(unplanned_files=2 * unnamed))
@@ -88,7 +122,15 @@ class Reviewer:
             review += self._unless_seen(
                 Finding(Tier.HIGH, "secret", reason), checkout.mirror.resolve(f"{new}^{{tree}}")[0]
             )
-        for path, leak in self._found_in(text.decode(errors="replace"), checkout):
+        added: defaultdict[str, list[str]] = defaultdict(list)
+        parts = _FILE_HEADER.split(text.decode(errors="replace"))
+        for path, hunks in zip(parts[1::2], parts[2::2], strict=True):
+            added[path] += re.findall(r"^[+ ](.*)", hunks, re.MULTILINE)
+        return review + self.secrets_in(checkout, added)
+
+    def secrets_in(self, checkout: Checkout, added_lines: Mapping[str, Sequence[str]]) -> Review:
+        review = Review()
+        for path, leak in self._found_in(added_lines, checkout):
             where = f"{checkout.name}/{path}"
             if leak.kind == leaks.STORED:
                 review.findings.append(Finding(Tier.DENIED, "secret", f"{where} holds {leak.kind}.", where))
@@ -98,35 +140,24 @@ class Reviewer:
         return review
 
     def diff(self, checkout: Checkout, old: str, new: str, review: Review) -> str:
-        """The files that the findings are about come first, so that no cut can hide them."""
-        flagged = {finding.path for finding in review.findings}
-        paths = checkout.mirror.changed_paths(old, new)
-        first = [path for path in paths if f"{checkout.name}/{path}" in flagged][: 10 * _MAX_DIFFED_FILES]
-        others = [path for path in paths if f"{checkout.name}/{path}" not in flagged][:_MAX_DIFFED_FILES]
-        shown, rest = (checkout.mirror.diff(old, new, only) if only else "" for only in (first, others))
-        if len(rest) > _MAX_OTHER_DIFF_CHARACTERS:
-            rest = rest[:_MAX_OTHER_DIFF_CHARACTERS].rpartition("\n")[0] + "\n[… the rest is under Changes …]\n"
-        return self.masked(shown + rest)
+        return self.masked(card_diff(checkout, old, new, {finding.path for finding in review.findings}))
 
     def masked(self, text: str) -> str:
         return leaks.masked(text, self.stored_secrets)
 
     def _counted(self, changes: Sequence[Change]) -> list[str]:
-        """Not what an allow rule or an approved deletion covers, and a renamed file only once."""
-        allowing = [rule for rule in self.policy.rules if rule.effect == Effect.ALLOW]
-        arrived = {change.after for change in changes}
+        """Not a file that was only moved, nor one whose deletion was approved."""
+        moved = {each.after for each in changes if not each.before} & {
+            each.before for each in changes if not each.after
+        }
         return [
             change.path
             for change in changes
-            if change.after or not (change.before in arrived or self.consents.given.covers_deleting(change.path))
-            if not any(rule.covers_path(change.path) for rule in allowing)
+            if (change.before and change.after) or (change.before or change.after) not in moved
+            if change.after or not self.consents.given.covers_deleting(change.path)
         ]
 
-    def _found_in(self, patch: str, checkout: Checkout) -> Iterator[tuple[str, leaks.Leak]]:
-        added: defaultdict[str, list[str]] = defaultdict(list)
-        parts = _FILE_HEADER.split(patch)
-        for path, hunks in zip(parts[1::2], parts[2::2], strict=True):
-            added[path] += re.findall(r"^[+ ](.*)", hunks, re.MULTILINE)
+    def _found_in(self, added: Mapping[str, Sequence[str]], checkout: Checkout) -> Iterator[tuple[str, leaks.Leak]]:
         seen: set[str] = set()
         for path, lines in added.items():
             for leak in leaks.find_leaks("\n".join(lines), self.stored_secrets):

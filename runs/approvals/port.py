@@ -14,7 +14,7 @@ from controlplane.credentials.lookup import secrets_of
 from controlplane.teams.actions import record
 from runs.approvals import hosts, pushes
 from runs.approvals.consents import Consents
-from runs.approvals.impact import impact_of, same_as
+from runs.approvals.impact import Impact, deletions_of, impact_of, same_as
 from runs.approvals.outgoing import Reviewer, beyond_plan
 from runs.approvals.questions import decided, question_about
 from runs.events import emit, storable
@@ -71,9 +71,9 @@ class RunApprovals:
         if not (moves := self._moves.pop(action.key, None)):
             return action.call.run(self._workspace.sandbox)
         assert isinstance(action.call, RunCommand)
-        secrets = secrets_of(self._lease.run.team_id)
+        reviewer = self.reviewer()
         self._lease.check()
-        return pushes.run_and_push(self._workspace, action.call, moves, secrets)
+        return pushes.run_and_push(self._workspace, action.call, moves, reviewer)
 
     def reviewer(self) -> Reviewer:
         run = self._lease.run
@@ -84,39 +84,44 @@ class RunApprovals:
 
     def _question_about(self, action: Action) -> Question | None:
         call, verdict = action.call, action.verdict
-        if not action.is_about_hosts:
-            return (
-                self._question_unless_allowed(action) if verdict.tier == Tier.HIGH or verdict.built_in_risks else None
-            )
-        if verdict.tier == Tier.HIGH and isinstance(call, RunCommand):
-            return hosts.question_about_hosts(action.key, verdict, call.command, call.reason)
-        return None
-
-    def _question_unless_allowed(self, action: Action) -> Question | None:
-        """A rule or an earlier yes may allow it. Neither covers what a closer look finds, nor the default branch."""
-        reviewer, same = self.reviewer(), same_as(action.call, self._workspace)
-        by = reviewer.consents.who_allowed(same, action.verdict)
-        is_allowed = action.verdict.tier < Tier.HIGH or by is not None
-        if not is_allowed or pushes.may_push(action.verdict):
+        if action.is_about_hosts:
+            assert isinstance(call, RunCommand)
+            asks = verdict.tier == Tier.HIGH
+            return hosts.question_about_hosts(action.key, verdict, call.command, call.reason) if asks else None
+        if verdict.tier < Tier.HIGH and not verdict.built_in_risks:
+            return None
+        reviewer = self.reviewer()
+        allowed_by = self._allowed_by(action, reviewer.consents)
+        # Neither a rule nor an earlier yes covers what a closer look at a push finds.
+        if allowed_by is None or pushes.may_push(verdict):
             impact = impact_of(action, self._workspace, reviewer)
-            found, protected = impact.review.findings, pushes.about_protected_branches(impact.moves)
-            verdict = Verdict(tuple(dict.fromkeys([*action.verdict.findings, *protected, *found])))
-            if verdict.tier == Tier.DENIED:
-                raise ToolError(f"Refused: {verdict.reason}")
-            if found or protected or not is_allowed:
-                consent = impact.review.consent.model_copy(update={"same": same})
-                return question_about(
-                    action.key, impact.summary, verdict, consent, needs_admin=bool(protected), **impact.details
-                )
+            if allowed_by is None or impact.review.findings or pushes.about_protected_branches(impact.moves):
+                return self._question_showing(impact, action)
             self._moves[action.key] = impact.moves
-        self._tell_allowed(action, f"{by}'s yes for the rest of this run" if by else f"the rule {action.verdict.rule}")
+        self._record_waiver(action, allowed_by)
         return None
 
-    def _tell_allowed(self, action: Action, basis: str) -> None:
+    def _allowed_by(self, action: Action, consents: Consents) -> str | None:
+        if person := consents.who_allowed(same_as(action.call, self._workspace), action.verdict):
+            return f"{person}'s yes for the rest of this run"
+        return f"the rule {action.verdict.rule}" if action.verdict.tier < Tier.HIGH else None
+
+    def _question_showing(self, impact: Impact, action: Action) -> Question:
+        protected = pushes.about_protected_branches(impact.moves)
+        verdict = Verdict(tuple(dict.fromkeys([*action.verdict.findings, *protected, *impact.review.findings])))
+        if verdict.tier == Tier.DENIED:
+            raise ToolError(f"Refused: {verdict.reason}")
+        terms = {"same": same_as(action.call, self._workspace), "needs_admin": bool(protected), **impact.details}
+        return question_about(action.key, impact.summary, verdict, impact.review.consent, **terms)
+
+    def _record_waiver(self, action: Action, allowed_by: str) -> None:
         with self._lease.writing() as run:
-            emit(run, "notice", level="info", text=f"The next step does not ask, because of {basis}.")
+            emit(run, "approval_waived", by=allowed_by, deletions=deletions_of(action.verdict))
             record(
-                run.team, "approval.waived", **storable({"run": run.pk, "what": action.call.subject[:500], "by": basis})
+                run.team,
+                "approval.waived",
+                run=run.pk,
+                **storable({"what": action.call.subject[:500], "by": allowed_by}),
             )
 
     @cached_property

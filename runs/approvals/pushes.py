@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from agents.policy import leaks
-from agents.policy.refspecs import HEAD, RefUpdate, ref_updates
+from agents.policy.refspecs import HEAD, RefUpdate, UnreadablePush, ref_updates
 from agents.policy.tiers import Finding, Tier, Verdict
 from agents.text import printable
 from agents.tools.base import ToolError, ToolResult
 from agents.tools.commands import RunCommand
 from controlplane.errors import Refused
+from runs.approvals.outgoing import Reviewer
 from runs.workspaces.checkout import Checkout
 from runs.workspaces.git import git
 from runs.workspaces.run_workspace import RunWorkspace
@@ -51,7 +52,13 @@ def moves_of(workspace: RunWorkspace, command: str) -> list[Move]:
         known, base = workspace.remote_refs(checkout), checkout.base
         branch = workspace.git(checkout, "git branch --show-current")[:250]
         tags = [tag for tag in workspace.git(checkout, "git tag").split() if f"refs/tags/{tag}" not in known]
-        for update in ref_updates(command, workspace.sandbox.spec.workspace_inside, checkout.name, branch, tags):
+        try:
+            updates = ref_updates(command, workspace.sandbox.spec.workspace_inside, checkout.name, branch, tags)
+        except UnreadablePush:
+            raise ToolError(
+                "What this would push cannot be told. Use a plain `git push` that names each ref."
+            ) from None
+        for update in updates:
             as_tag = update.ref.replace("refs/heads/", "refs/tags/", 1)
             ref = as_tag if as_tag in known and update.ref not in known else update.ref
             if len(moves) == _MAX_REFS or not re.fullmatch(r"refs/(heads|tags)/[^\s*]+", ref):
@@ -70,7 +77,8 @@ def moves_of(workspace: RunWorkspace, command: str) -> list[Move]:
     return moves
 
 
-def run_and_push(workspace: RunWorkspace, call: RunCommand, moves: list[Move], secrets: Sequence[str]) -> ToolResult:
+def run_and_push(workspace: RunWorkspace, call: RunCommand, moves: list[Move], reviewer: Reviewer) -> ToolResult:
+    _refuse_denied_paths(workspace, moves, reviewer)
     sandbox = workspace.sandbox
     notes = f"{sandbox.spec.home_inside}/.shiftboss"
     sandbox.write(f"{notes}/pushes", b"")
@@ -89,7 +97,7 @@ def run_and_push(workspace: RunWorkspace, call: RunCommand, moves: list[Move], s
                 raise Refused("The approved command does not name it. Name it, and ask again.")
             checkout = workspace.checkout(name)
             if sha:
-                _check_content(workspace, checkout, move, sha, secrets)
+                _check_content(workspace, checkout, move, sha, reviewer.stored_secrets)
             workspace.push(checkout, sha, ref, replacing=move.old if move.forces or not sha else None)
         except Refused as error:
             lines.append(f"[Whatever git printed, {ref} was NOT pushed. {error}]")
@@ -97,6 +105,14 @@ def run_and_push(workspace: RunWorkspace, call: RunCommand, moves: list[Move], s
         else:
             lines.append(f"[Shiftboss {f'pushed {sha[:10]} to' if sha else 'deleted'} {ref} on the remote.]")
     return ToolResult("\n".join(lines), failed, refused_hosts=result.refused_hosts)
+
+
+def _refuse_denied_paths(workspace: RunWorkspace, moves: list[Move], reviewer: Reviewer) -> None:
+    """A rule may have been added while the push waited."""
+    for move in moves:
+        checkout = workspace.checkout(move.repository)
+        if move.new and (denied := reviewer.denied_in_history(checkout, checkout.base.sha, move.new)):
+            raise ToolError(f"Refused: {Verdict(tuple(denied)).reason}")
 
 
 def _content_of(workspace: RunWorkspace, checkout: Checkout, update: RefUpdate, pin: str) -> str:

@@ -3,10 +3,10 @@
 import hashlib
 from typing import Any
 
-from agents.policy.custom import MAX_PATTERN_CHARACTERS
+from agents.policy.custom import clean_pattern
 from agents.policy.tiers import Finding, Tier, Verdict
 from agents.text import spelled_out
-from runs.approvals.consents import Consent
+from runs.approvals.consents import Consent, Standing
 from runs.models import Approval, Run
 from runs.outcomes import Question
 
@@ -14,7 +14,14 @@ _MAX_LISTED = 20
 
 
 def question_about(
-    key: str, summary: str, verdict: Verdict, consent: Consent, *, needs_admin: bool = False, **impact: Any
+    key: str,
+    summary: str,
+    verdict: Verdict,
+    consent: Consent,
+    *,
+    same: str = "",
+    needs_admin: bool = False,
+    **impact: Any,
 ) -> Question:
     asking = [finding for finding in verdict.findings if finding.tier == Tier.HIGH]
     reasons = dict.fromkeys((finding.rule, spelled_out(finding.reason)) for finding in asking)
@@ -26,13 +33,13 @@ def question_about(
         "as_rules": [] if needs_admin else _as_rules(asking),
         **impact,
     }
-    standing = {"same": "" if needs_admin else consent.same, "rules": [*dict.fromkeys(each.rule for each in asking)]}
+    standing = Standing(same="" if needs_admin else same, rules=sorted({finding.rule for finding in asking}))
     return Question(
         key,
         Approval.Kind.ACTION,
         spelled_out(summary),
         details,
-        consent=consent.model_copy(update=standing).model_dump(mode="json"),
+        consent=consent.model_dump(mode="json") | standing.model_dump(),
         needs_admin=needs_admin,
         needs_second_person=any(finding.needs_second_person for finding in asking),
     )
@@ -49,10 +56,13 @@ def digest(text: str) -> str:
 
 def _as_rules(asking: list[Finding]) -> list[dict[str, str]]:
     """The allow rules under which this would not have asked. None at all, unless they cover every part."""
-    rules = []
-    for finding in asking:
-        if finding.waiver is None or len(finding.waiver[1]) > MAX_PATTERN_CHARACTERS:
+    waivers = [(finding.waiver, finding.path.partition("/")[0]) for finding in asking]
+    rules: list[dict[str, str]] = []
+    for waiver, repository in dict.fromkeys(waivers):
+        if waiver is None or len(rules) == _MAX_LISTED:
             return []
-        rule = {"kind": finding.waiver[0], "pattern": finding.waiver[1], "repository": finding.path.partition("/")[0]}
-        rules += [rule] * (rule not in rules)
-    return rules if len(rules) <= _MAX_LISTED else []
+        try:
+            rules.append({"kind": waiver[0], "pattern": clean_pattern(*waiver), "repository": repository})
+        except ValueError:
+            return []
+    return rules

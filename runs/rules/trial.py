@@ -4,7 +4,9 @@ from agents.policy.classify import Policy
 from agents.policy.custom import clean_pattern, host_and_port
 from agents.policy.files import Layout
 from agents.policy.tiers import Finding, Kind, Tier, Verdict
+from agents.sandbox.hosts import is_literal, is_loopback
 from agents.tools.files import WriteFile
+from controlplane.addresses import PrivateAddress, check_resolved
 from controlplane.errors import Invalid
 from controlplane.teams.models import Team
 from runs.models import Repository, RunRepository
@@ -35,18 +37,29 @@ def _judge(policy: Policy, kind: Kind, text: str, repository: str) -> Verdict:
     match kind:
         case Kind.COMMAND:
             # An agent starts in the workspace root, and a person thinks from inside the repository.
-            return policy.judge_command(text.replace("\r\n", "\n").strip(), [f"{_ROOT}/{repository}", _ROOT])
+            return policy.judge_command(
+                text.replace("\r\n", "\n").strip().removeprefix("$ "), [f"{_ROOT}/{repository}", _ROOT]
+            )
         case Kind.PATH:
             path = clean_pattern(kind, text).removeprefix(f"{_ROOT}/").strip("/")
             is_from_root = f"{repository}/{repository}" not in policy.layout.folders
             path = path.removeprefix(f"{repository}/") if is_from_root else path
             return policy.judge(WriteFile(path=f"{repository}/{path}", content=""))
         case Kind.HOST:
-            address = host_and_port(text)
-            findings = policy.about_host(*address)
-            is_listed = all(finding.built_in for finding in findings) and allow_list().allows(*address)
-            return Verdict((_ON_THE_LIST,) if is_listed else tuple(findings))
+            return _judge_host(policy, *host_and_port(text))
     raise ValueError("Try a command, a path or a host")
+
+
+def _judge_host(policy: Policy, host: str, port: int) -> Verdict:
+    findings = policy.about_host(host, port)
+    if all(finding.built_in for finding in findings) and allow_list().allows(host, port):
+        return Verdict((_ON_THE_LIST,))
+    try:
+        if is_literal(host) or is_loopback(host):
+            check_resolved(host, [host if is_literal(host) else "127.0.0.1"])
+    except PrivateAddress as error:
+        findings = [Finding(Tier.DENIED, "private-address", str(error))]
+    return Verdict(tuple(findings))
 
 
 def _as_last_fetched(repository: Repository) -> Checkout | None:

@@ -1,4 +1,4 @@
-"""Asks about the run's work as a whole: whether it has outgrown its plan, and whether it may be pushed."""
+"""Asks about the run's work as a whole: whether it has outgrown its plan or lost a folder, and whether it may be pushed."""
 
 from agents import prompts
 from agents.policy.tiers import Tier, Verdict
@@ -13,16 +13,24 @@ from runs.workspaces.checkout import Checkout
 def clear_growth(context: RunContext) -> None:
     """Before review and the checks are paid for."""
     reviewer = context.approvals.reviewer()
-    _require_yes(context, reviewer, reviewer.growth(_unpushed(context)), "Go on with more than the plan describes")
+    _require_yes(context, reviewer, _extent(context, reviewer), "Go on with these changes")
 
 
 def clear_push(context: RunContext) -> None:
-    reviewer, changes, checkouts = context.approvals.reviewer(), _unpushed(context), context.workspace.to_publish()
-    review = reviewer.paths(changes) + reviewer.growth(changes)
+    reviewer, checkouts = context.approvals.reviewer(), context.workspace.to_publish()
+    review = reviewer.paths(_unpushed(context)) + _extent(context, reviewer)
     for checkout in checkouts:
         review += reviewer.secrets(checkout, *_range(context, checkout))
     names = ", ".join(checkout.name for checkout in checkouts)
     _require_yes(context, reviewer, review, f"Push {context.run.branch} to {names}")
+
+
+def _extent(context: RunContext, reviewer: Reviewer) -> Review:
+    review = reviewer.growth(_unpushed(context))
+    for checkout in context.workspace.checkouts:
+        old, new = _range(context, checkout)
+        review += reviewer.lost_folders(checkout, new, changes_between(checkout, old, new))
+    return review
 
 
 def _range(context: RunContext, checkout: Checkout) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from agents.policy.refspecs import ref_updates
+from agents.policy.refspecs import UnreadablePush, ref_updates
 
 
 def described(command):
@@ -23,9 +23,16 @@ def described(command):
         ("cd app; git tag v2 && git push --tags", ["v1:tags/v1", "HEAD:tags/v2"]),
         ("cd app; git push origin --delete a; git push origin :b", [":heads/a", ":heads/b"]),
         ('cd app; git push origin "$(git branch --show-current)"', ["HEAD:heads/work"]),
+        ("cd app; git tag v2 HEAD~1 && git push origin v2", ["HEAD~1:tags/v2"]),
         ("git -C web push", []),
         ("cd app; git log --grep push", []),
     ],
 )
 def test_the_refs_that_a_command_would_move(command, updates):
     assert described(command) == updates
+
+
+@pytest.mark.parametrize("push", ["push --all", "push origin HEAD:a-$(date +%Y)", "subtree push -P docs origin pages"])
+def test_a_push_that_does_not_name_its_refs_is_unreadable(push):
+    with pytest.raises(UnreadablePush):
+        described(f"git -C app {push}")

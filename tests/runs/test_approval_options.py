@@ -11,7 +11,7 @@ from tests.support.forms import submit
 from tests.support.remotes import FIX
 from tests.twins.anthropic import call, command
 
-DEPLOY = command("echo ran >> calc/log; terraform apply")
+DEPLOY = command("echo ran >> calc/log; sh deploy.sh now")
 PUSH = command("git -C calc push origin HEAD:preview")
 COMMIT = command("cd calc && git add -A && git commit -qm More")
 
@@ -25,23 +25,26 @@ def audited(api, action):
 
 
 def test_a_yes_for_the_run_covers_the_same_command_and_no_other(api, work, park, data_dir):
-    run_id = park(DEPLOY, DEPLOY, command("terraform apply -auto-approve"))
+    run_id = park(DEPLOY, DEPLOY, command("sh deploy.sh now --force"))
 
     api.decide("approve", scope="run")
     work(run_id)
 
-    assert [each["summary"] for each in api.pending()] == ["terraform apply -auto-approve"]
+    assert [each["summary"] for each in api.pending()] == ["sh deploy.sh now --force"]
     assert (data_dir / f"runs/{run_id}/workspace/calc/log").read_text() == "ran\nran\n"
     assert [each["by"] for each in audited(api, "approval.waived")] == ["Owner's yes for the rest of this run"]
 
 
-def test_a_yes_for_the_run_ends_with_that_run(api, work, twin, park):
-    first = park(DEPLOY)
+@pytest.mark.parametrize("then", ["new run", "follow-up"])
+def test_a_yes_for_the_run_ends_with_that_run(api, work, twin, park, then):
+    run_id = park(DEPLOY)
     api.decide("approve", scope="run")
-    assert work(first)["status"] == "succeeded"
+    assert work(run_id)["status"] == "succeeded"
     twin.script("implement", DEPLOY)
 
-    assert outcome(work(api.start())) == ("waiting", "approval")
+    run_id = api.start() if then == "new run" else api.post(f"/runs/{run_id}/messages", text="More")["id"]
+
+    assert outcome(work(run_id)) == ("waiting", "approval")
 
 
 def test_a_yes_for_the_run_covers_later_edits_of_that_file(api, work, remote, park):
@@ -66,7 +69,7 @@ def test_a_push_that_is_allowed_for_the_run_asks_again_when_it_holds_a_critical_
 def test_a_rule_that_is_added_later_asks_in_spite_of_a_yes_for_the_run(api, work, park):
     run_id = park(DEPLOY, DEPLOY)
     api.decide("approve", scope="run")
-    api.post("/rules", effect="ask", kind="command", pattern="terraform", reason="Frozen")
+    api.post("/rules", effect="ask", kind="command", pattern="deploy.sh", reason="Frozen")
 
     assert outcome(work(run_id)) == ("waiting", "approval")
 
@@ -89,7 +92,7 @@ def test_an_admin_saves_a_yes_as_a_rule_and_the_next_run_does_not_ask(api, brows
 
     assert outcome(work(api.start())) == ("succeeded", None)
     (rule,) = api.get("/rules")["items"]
-    assert (rule["effect"], rule["pattern"], rule["reason"]) == ("allow", "terraform apply", "It only plans.")
+    assert (rule["effect"], rule["pattern"], rule["reason"]) == ("allow", "deploy.sh now", "It only plans.")
     assert rule["repository"] == api.get("/repositories")["items"][0]["id"]
 
 
@@ -104,8 +107,36 @@ def test_a_member_cannot_save_a_rule_and_the_question_stays_open(api, api_of, br
     assert (len(api.pending()), api.get("/rules")["count"]) == (1, 0)
 
 
-def test_a_hidden_command_cannot_become_a_rule(api, park):
-    park(command("echo true | sh; $TOOL run"))
+def test_a_saved_script_rule_does_not_cover_its_namesake(api, work, park):
+    run_id = park(*(command(f"cd calc && sh {place}/deploy.sh") for place in ("staging", "staging", "prod")))
+
+    api.decide("approve", scope="rule")
+    work(run_id)
+
+    assert [each["summary"] for each in api.pending()] == ["cd calc && sh prod/deploy.sh"]
+
+
+def test_a_saved_deletion_asks_nothing_in_the_next_run(api, work, twin, remote, park):
+    remote.commit({f"docs/{number}.md": f"{number}" for number in range(12)})
+    park(command("rm -r calc/docs"))
+    api.decide("approve", scope="rule")
+    api.post(f"/runs/{api.get('/runs')['items'][0]['id']}/cancel")
+    twin.script("implement", FIX, command("rm -r calc/docs"))
+
+    assert outcome(work(api.start())) == ("succeeded", None)
+
+
+def test_saving_a_yes_never_replaces_a_stricter_rule(api, park):
+    park(DEPLOY)
+    calc = api.get("/repositories")["items"][0]["id"]
+    api.post("/rules", effect="deny", kind="command", pattern="deploy.sh now", reason="No", repository=calc)
+
+    assert "stricter rule" in api.decide("approve", scope="rule", expect=409)["detail"]
+
+
+@pytest.mark.parametrize("text", ["$TOOL run", "sh deploy.sh 'two\nlines'"])
+def test_what_no_pattern_can_name_is_not_offered_as_a_rule(api, park, text):
+    park(command(text))
 
     assert "No rule can allow this" in api.decide("approve", scope="rule", expect=422)["detail"]
 
@@ -113,7 +144,7 @@ def test_a_hidden_command_cannot_become_a_rule(api, park):
 @pytest.mark.parametrize("by", ["rule", "team"])
 def test_the_requester_cannot_approve_what_needs_a_second_person(api, api_of, browse, owner, join, work, park, by):
     if by == "rule":
-        api.post("/rules", effect="ask", kind="command", pattern="terraform", reason="x", needs_second_person=True)
+        api.post("/rules", effect="ask", kind="command", pattern="deploy.sh", reason="x", needs_second_person=True)
     else:
         api("PATCH", "/rules/settings", {"needs_second_person": True})
     run_id = park(DEPLOY)
@@ -152,7 +183,8 @@ def test_an_action_expires_after_72_hours_and_can_be_asked_again(api, browse, ow
     assert (outcome(api.run(run_id)), api.pending()) == (("cancelled", "expired"), [])
     assert [each["run"] for each in audited(api, "approval.expired")] == [run_id]
     browser = browse(owner)
-    assert "Expired" in browser.get("/approvals").text
+    inbox = browser.get("/approvals").text
+    assert ("Expired" in inbox, "None" in inbox) == (True, False)
     submit(browser, browser.get(f"/runs/{run_id}"), "Ask again")
     work(run_id)
     assert api.decide("approve")["summary"] == first["summary"]

@@ -253,3 +253,11 @@ def test_a_push_waits_however_it_is_written(remote, park, push):
     park(COMMIT, command(f"cd calc; {push}"))
 
     assert remote.branches() == ["main"]
+
+
+def test_a_push_that_could_not_be_carried_out_is_refused_before_anyone_is_asked(api, work, twin, remote):
+    api.add(remote)
+    twin.script("implement", command("git -C calc push origin HEAD:preview-$(date +%Y)"))
+
+    assert outcome(work(api.start())) == ("succeeded", "no_changes")
+    assert "names each ref" in twin.seen("implement")[-1].last_said

@@ -47,6 +47,52 @@ def test_a_ci_definition_is_not_pushed_without_a_yes_however_it_was_changed(api,
     assert remote.changed(work(run_id)["branch"]) == [CI, "calc.sh"]
 
 
+def test_a_yes_to_writing_in_a_critical_folder_does_not_cover_deleting_from_it(api, work, remote, park):
+    remote.commit({CI: "on: push\n"})
+    run_id = park(command("cp missing.yml calc/.github/workflows/"), *unseen(f"rm {CI}"))
+
+    api.decide("approve")
+    work(run_id)
+
+    assert "-on: push" in api.pending()[0]["details"]["diff"]
+
+
+def test_a_large_critical_file_does_not_push_another_off_the_card(api, park):
+    park(*unseen(f"mkdir -p .github/actions .github/workflows; seq 200000 > .github/actions/a; echo seen > {CI}"))
+
+    diff = api.pending()[0]["details"]["diff"]
+    assert [part in diff for part in ("too long to show", f"+++ b/calc/{CI}", "+seen")] == [True] * 3
+
+
+def test_a_small_edit_of_a_large_critical_file_can_be_shown(api, remote, park):
+    remote.commit({CI: "".join(f"- run: step {number}.\n" for number in range(1, 30_000))})
+
+    park(call("edit_file", path=f"calc/{CI}", old="step 20000.", new="other"))
+
+    diff = api.pending()[0]["details"]["diff"]
+    assert "@@ -19997,7 +19997,7 @@\n - run: step 19997." in diff
+    assert "-- run: step 20000.\n+- run: other" in diff
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("rm -r docs", "waiting"),
+        ("git mv docs manual", "succeeded"),
+        ("git mv docs manual; sed -i s/^/x/ manual/[1-4].md; rm manual/5.md", "succeeded"),
+        ("rm docs/[1-4].md", "succeeded"),
+    ],
+)
+def test_a_folder_that_is_gone_asks_however_it_went_unless_it_was_moved(api, work, twin, remote, script, status):
+    remote.commit({f"docs/{number}.md": f"{number}\n" for number in range(12)})
+    api.add(remote)
+    twin.script("implement", FIX, *unseen(script))
+
+    run = work(api.start())
+
+    assert (run["status"], "It deletes calc/docs," in run["message"]) == (status, status == "waiting")
+
+
 def test_a_rejected_critical_path_goes_back_to_the_agent(api, work, twin, remote, park):
     remote.commit({".shiftboss.toml": 'critical_paths = ["docs/"]'})
     run_id = park(*unseen("echo x >> docs/notes.md"))
@@ -85,6 +131,7 @@ def test_many_more_files_than_the_plan_names_ask_once_before_the_checks_run(api,
     [
         ("Fix calc.sh.", [many_files(UNPLANNED_FILES)]),
         (f"Add {', '.join(f'`calc/part{n}.txt`' for n in range(1, 11))}.", [many_files(25)]),
+        ("Add the parts to `calc/docs/`.", [command("cd calc/docs; for n in $(seq 25); do echo $n > $n; done")]),
     ],
 )
 def test_work_that_stays_near_its_plan_asks_nothing(api, work, twin, remote, plan, calls):
@@ -116,6 +163,15 @@ def test_what_looks_like_a_secret_asks_and_is_masked_on_the_card(api, work, remo
     assert (TOKEN in str(approval), "TOKEN=[redacted]" in approval["details"]["diff"]) == (False, True)
     api.decide("approve")
     assert TOKEN.encode() in remote.file(work(run_id)["branch"], "settings")
+
+
+def test_a_secret_in_a_critical_edit_is_masked_and_asked_about_once(api, work, park):
+    run_id = park(call("write_file", path=f"calc/{CI}", content=f"token: {TOKEN}\n"))
+
+    (approval,) = api.pending()
+    assert (approval["details"]["rule"], TOKEN in str(approval)) == ("critical-path, secret", False)
+    api.decide("approve")
+    assert outcome(work(run_id)) == ("succeeded", None)
 
 
 def test_a_secret_that_was_only_moved_asks_nothing(api, work, twin, remote):

@@ -7,6 +7,8 @@ from tests.support.api import outcome
 from tests.support.remotes import FIX
 from tests.twins.anthropic import call, command
 
+PUSH = command("git -C calc push origin HEAD:side")
+
 
 def add(api, rule, **options):
     effect, kind, pattern = rule.split(" ", 2)
@@ -24,10 +26,23 @@ def tier(api, text, kind="command", **options):
         ("ask command make migrate", "command", "make test", "medium"),
         ("deny command curl", "command", "echo $(/usr/bin/curl example.com)", "denied"),
         ("deny command make migrate", "command", "make $TARGET", "high"),
-        ("allow command terraform apply", "command", "terraform apply", "medium"),
-        ("allow command terraform apply", "command", "terraform apply -destroy", "high"),
-        ("allow command terraform apply *", "command", "terraform apply -destroy", "medium"),
-        ("allow command terraform apply", "command", "terraform apply && git push", "high"),
+        ("allow command deploy.sh now", "command", "sh deploy.sh now", "medium"),
+        ("allow command deploy.sh now", "command", "sh deploy.sh now --force", "high"),
+        ("allow command deploy.sh now *", "command", "sh deploy.sh now --force", "medium"),
+        ("allow command deploy.sh now", "command", "sh deploy.sh now && git push", "high"),
+        ("allow command git push *", "command", "git push", "medium"),
+        ("deny command git push *", "command", "git push --force", "denied"),
+        ("deny command python manage.py flush", "command", "python3.12 manage.py flush", "denied"),
+        ("allow command sh staging/deploy.sh", "command", "cd staging && ./deploy.sh", "medium"),
+        ("allow command sh staging/deploy.sh", "command", "sh prod/deploy.sh", "high"),
+        ("deny command ./scripts/*.sh", "command", "bash scripts/seed.sh", "denied"),
+        ("deny command ./scripts/*.sh", "command", "./test.sh", "medium"),
+        ("deny command /usr/bin/make", "command", "make", "denied"),
+        ("ask command make", "command", "$ make", "high"),
+        ("deny path app/[id]/page.tsx", "path", "app/[id]/page.tsx", "denied"),
+        ("deny path /workspace/repository/docs", "path", "docs/notes.md", "denied"),
+        ("deny path */*.md", "path", "README.md", "medium"),
+        ("allow host *", "host", "127.0.0.1", "denied"),
         ("allow command sudo *", "command", "sudo id", "denied"),
         ("allow tool run_command", "command", "$TOOL run", "high"),
         ("ask path *.sql", "path", "db/0001.sql", "high"),
@@ -61,7 +76,7 @@ def test_the_strictest_rule_wins_in_any_order(api):
     [
         ("command", "  `$ make   migrate`\r\n", "make migrate"),
         (" Path", ".\\db\\migrations\\", "/db/migrations"),
-        ("HOST", "https://Bücher.Example.:443/x", "xn--bcher-kva.example"),
+        ("HOST", "https://Bücher.Example.:443/", "xn--bcher-kva.example"),
         ("tool", "Run Command", "run_command"),
     ],
 )
@@ -78,6 +93,10 @@ def test_a_pattern_is_read_as_people_type_it(api, kind, typed, clean):
         ("ask command " + "a*" * 9, {}, "at most 8 wildcards"),
         ("ask path ../x", {}, "inside the repository"),
         ("ask host two words", {}, "A host is a name"),
+        ("allow host git.example/acme/api", {}, "a whole host"),
+        ("deny host 10.0.0.0/8", {}, "a whole host"),
+        ("ask path *.sql, *.csv", {}, "about one path"),
+        ("allow command ENV=staging make deploy", {}, "cannot tell variables apart"),
         ("ask tool hammer", {}, "The tools are"),
         ("ask command make", {"reason": " "}, "Give a reason"),
         ("allow command make", {"needs_second_person": True}, "Only a rule that asks"),
@@ -178,14 +197,14 @@ def test_an_allowed_push_really_happens_but_not_to_the_default_branch(api, remot
 
 
 def test_a_repository_can_tighten_the_teams_rules_and_cannot_loosen_them(api, remote, park):
-    add(api, "allow command terraform apply")
+    add(api, "allow command deploy.sh now")
     policy = """rules = [
-        {effect = "ask", command = "terraform", reason = "It is production."},
+        {effect = "ask", command = "deploy.sh", reason = "It is production."},
         {effect = "allow", command = "git push *"},
     ]"""
     remote.commit({".shiftboss.toml": policy})
 
-    run_id = park(command("terraform apply"))
+    run_id = park(command("sh deploy.sh now"))
 
     details = api.pending()[0]["details"]
     assert (details["risk"], details["as_rules"]) == ("It is production.", [])
@@ -202,3 +221,55 @@ def test_an_agent_that_edits_the_policy_does_not_change_its_own_rules(api, work,
 
     assert twin.seen("implement")[-1].last_said == "Refused: The repository's policy says so."
     assert (outcome(run), remote.file(run["branch"], ".shiftboss.toml")) == (("succeeded", None), b"")
+
+
+def test_a_rule_about_a_package_does_not_cover_the_repository_of_the_same_name(api, remote, park):
+    remote.commit({"calc/__init__.py": ""})
+    add(api, "allow path calc/**")
+
+    park(call("write_file", path="calc/CODEOWNERS", content="* @me"))
+
+    assert api.pending()[0]["details"]["rule"] == "critical-path"
+
+
+def test_deleting_a_folder_answers_to_the_rules_about_the_files_in_it(api, park):
+    add(api, "ask path *.md", needs_second_person=True)
+
+    park(command("rm -r calc/docs"))
+
+    assert "someone else" in api.decide("approve", expect=403)["detail"]
+
+
+def test_a_denied_path_is_not_pushed_in_an_earlier_commit(api, work, twin, remote):
+    api.add(remote)
+    add(api, "deny path *.csv")
+    script = "cd calc; touch a.csv; git add .; git commit -qm Add; git rm -q a.csv; git commit -qm Undo"
+    twin.script("implement", call("write_file", path="do.sh", content=script), command("sh do.sh"), PUSH)
+
+    work(api.start())
+
+    assert (twin.seen("implement")[-1].last_said, remote.branches()) == (
+        "Refused: It changes calc/a.csv. We say so.",
+        ["main"],
+    )
+
+
+def test_a_path_that_is_denied_while_a_push_waits_is_not_pushed(api, work, remote, park):
+    run_id = park(command("git -C calc commit -qam Fix"), PUSH)
+    add(api, "deny path calc.sh")
+
+    api.decide("approve")
+    work(run_id)
+
+    assert remote.branches() == ["main"]
+
+
+def test_an_allowed_push_finds_the_sandbox_as_it_was_left(api, work, twin, remote):
+    api.add(remote)
+    add(api, "allow command git push *")
+    push = command("cd calc && git commit -qaF /tmp/message && git push origin HEAD:side")
+    twin.script("implement", FIX, command("echo Kept > /tmp/message"), push)
+
+    work(api.start())
+
+    assert remote.message("side") == "Kept"
