@@ -23,7 +23,7 @@ class Rule:
     is_a_guess: bool = False
 
 
-RULES: dict[str, Rule] = {
+RULES = {
     rule["name"]: Rule(**rule | {"tier": Tier[rule["tier"].upper()]})
     for rule in tomllib.loads(Path(__file__).with_name("rules.toml").read_text())["rule"]
 }
@@ -38,7 +38,7 @@ _EXEMPTIONS = {name: [Invocation.of(each.split()) for each in rule.unless] for n
 
 def rule_for(call: Invocation) -> Rule:
     """The strictest that matches."""
-    candidates = [*_PATTERNS.get(call.program, ()), *_PATTERNS["*"]]
+    candidates = _PATTERNS.get(call.program, []) + _PATTERNS["*"]
     matching = [rule for rule, pattern in candidates if call.begins_like(pattern) and not _is_exempt(call, rule)]
     if matching:
         return max(matching, key=lambda rule: rule.tier)

@@ -1,4 +1,4 @@
-"""Asks about the run's work as a whole: whether it has outgrown its plan or lost a folder, and whether it may be pushed."""
+"""Asks about the run's work as a whole: whether it goes further than was approved, and whether it may be pushed."""
 
 from agents import prompts
 from agents.policy.tiers import Tier, Verdict
