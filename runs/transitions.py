@@ -117,7 +117,7 @@ def wake_a_worker() -> None:
 
 
 def _ask(run: Run, question: Question) -> None:
-    life = timedelta(hours=ApprovalSettings.of(run.team_id).expiry_hours)
+    terms, is_action = ApprovalSettings.of(run.team_id), question.kind == Approval.Kind.ACTION
     approval = Approval.objects.create(
         run=run,
         key=question.key,
@@ -127,8 +127,8 @@ def _ask(run: Run, question: Question) -> None:
         consent=storable(question.consent),
         attempt=run.attempt,
         needs_admin=question.needs_admin,
-        needs_second_person=question.needs_second_person,
-        expires_at=timezone.now() + life if question.kind == Approval.Kind.ACTION else None,
+        needs_second_person=is_action and (question.needs_second_person or terms.needs_second_person),
+        expires_at=timezone.now() + timedelta(hours=terms.expiry_hours) if is_action else None,
     )
     emit(run, "approval_requested", approval_id=approval.pk, kind=approval.kind, summary=approval.summary)
 

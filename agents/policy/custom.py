@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from agents.policy.files import Layout, path_matcher
 from agents.policy.invocations import Invocation
+from agents.policy.rules import rule_for
 from agents.policy.shell import invocation_of, located
 from agents.policy.tiers import Finding, Kind, Tier
 from agents.policy.words import UNKNOWN
@@ -82,6 +83,15 @@ class CustomRule:
 
     def covers_tool(self, name: str) -> bool:
         return self.kind == Kind.TOOL and fnmatchcase(name, self.pattern)
+
+    def check_it_has_an_effect(self) -> None:
+        """Raises ValueError with the cause."""
+        if self.effect == Effect.ALLOW and self.kind == Kind.COMMAND:
+            pattern = _command_pattern(self.pattern)
+            if "*" in pattern.program:
+                raise ValueError("A rule that allows names its program in full")
+            if (built_in := rule_for(pattern)).tier == Tier.DENIED:
+                raise ValueError(f"No rule can allow this. {built_in.reason.rstrip('.')}")
 
     def covers_example(self, example: str) -> bool:
         match self.kind:
@@ -162,10 +172,9 @@ def _clean_path(text: str) -> str:
 
 
 def _whole_host(text: str) -> str:
-    host = _clean_host(text)
     if re.search(r"(?<![:/])/[^/]", text):
-        raise ValueError(f"A rule is about a whole host, not a path on it or a network. If you mean that, type {host}")
-    return host
+        raise ValueError("A rule is about a whole host, not a path on it or a range of addresses")
+    return _clean_host(text)
 
 
 def _clean_host(text: str) -> str:

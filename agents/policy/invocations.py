@@ -13,6 +13,8 @@ _VALUE_OPTIONS = {
     program: options.split()
     for program, options in tomllib.loads(Path(__file__).with_name("value_options.toml").read_text()).items()
 }
+# `make ENV=prod test deploy` deploys.
+_RUNS_EVERY_OPERAND = re.compile(r"make|gradlew?|mvnw?|rake")
 
 
 @dataclass
@@ -58,14 +60,14 @@ class Invocation:
         """The pattern's operands come first, and its options anywhere. `or_might` lets UNKNOWN be any of them."""
         if not fnmatchcase(self.program, pattern.program) or not all(map(self.has, pattern.options)):
             return False
-        matched = {0}
+        matched, in_any_order = {0}, _RUNS_EVERY_OPERAND.fullmatch(self.program)
         for position, operand in enumerate(self.operands):
             if not matched or len(pattern.operands) in matched:
                 break
             if or_might and operand.startswith(UNKNOWN) and position not in self.maybe_values:
                 return True
             went_on = {count + 1 for count in matched if _is_like(operand, pattern.operands[count])}
-            matched = went_on | (matched if position in self.maybe_values else set())
+            matched = went_on | (matched if in_any_order or position in self.maybe_values else set())
         return len(pattern.operands) in matched
 
     def is_just(self, pattern: "Invocation") -> bool:

@@ -108,6 +108,10 @@ def _describe(event: dict[str, Any], page: str) -> str:
             return f"  {'x' if data['exit_code'] else '-'} {data['command']}: {data['verdict']}"
         case "pushed":
             return f"  - {data['repository']}: {data['ref']} {data['sha'][:10] or 'deleted'}"
+        case "approval_requested" if data["kind"] == "action":
+            return f"\nNot done yet, since it needs a yes:\n{data['summary']}\n\nDecide at {page}"
+        case "push_refused":
+            return f"Nothing was pushed. {data['reason']}"
         case "approval_requested":
             return f"\n{data['summary']}\n\nDecide at {page}"
         case "approval_decided":

@@ -31,8 +31,10 @@ def check(request: MemberRequest, key_id: int) -> HttpResponse:
 
 @page("POST")
 def rotate(request: MemberRequest, key_id: int) -> HttpResponse:
-    actions.rotate_model_key(request.member, _key(request, key_id), request.POST.get("secret", ""))
-    messages.success(request, "The new key is used from the next call. Delete the old one in the provider's console.")
+    old = _key(request, key_id)
+    new = actions.rotate_model_key(request.member, old, request.POST.get("secret", ""))
+    advice = " Test it, then delete the old one in the provider's console." if new.last_four != old.last_four else ""
+    messages.success(request, f"The new key is used from the next call.{advice}")
     return redirect("keys")
 
 

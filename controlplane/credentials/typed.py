@@ -23,7 +23,8 @@ class Login(NamedTuple):
 
 
 def model_key(typed: str) -> str:
-    key = typed.strip().strip("\"'")
+    # Also a whole line of an .env file.
+    key = re.sub(r"^(export +)?[A-Z_]+_KEY *= *", "", typed.strip()).strip("\"'")
     if not key:
         raise Invalid("The key is empty. Paste an API key from the provider's console.")
     if len(key) > _MAX_LENGTH or not re.fullmatch(r"[!-~]+", key):

@@ -1,5 +1,7 @@
 """What people do to approvals."""
 
+from typing import Any
+
 from django.utils import timezone
 
 from agents.policy.custom import Effect
@@ -9,7 +11,7 @@ from controlplane.teams.actions import audit
 from controlplane.teams.models import Membership, Role
 from runs import transitions
 from runs.events import emit, locked
-from runs.models import Approval, ApprovalSettings, Rule, Stage, Status
+from runs.models import Approval, ApprovalSettings, Stage, Status
 from runs.rules.actions import add_rule
 from runs.texts import clean_text
 
@@ -38,14 +40,7 @@ def decide(
         approval.save()
         decision = {"approval_id": approval.pk, "kind": approval.kind, "status": status, "comment": approval.comment}
         emit(run, "approval_decided", by=str(member.user), scope=approval.scope, **decision)
-        what = {"what": approval.summary[:500], "rule": approval.details.get("rule", ""), "scope": approval.scope}
-        audit(
-            member,
-            "approval.decided",
-            run=run.pk,
-            **decision,
-            **(what if approval.kind == Approval.Kind.ACTION else {}),
-        )
+        audit(member, f"approval.{status}", run=run.pk, comment=approval.comment, **_described(approval))
         if approval.kind == Approval.Kind.PLAN and status == Approval.Status.REJECTED:
             transitions.finish(run, Status.CANCELLED, "plan_rejected", f"{member.user} rejected the plan.")
         else:
@@ -64,8 +59,19 @@ def why_not_approve(member: Membership, approval: Approval) -> str | None:
         approval.run.payer_id,
     )
     if is_theirs and (approval.needs_second_person or ApprovalSettings.of(member.team_id).needs_second_person):
-        return "This is your own run, and it takes someone else in the team to approve this."
+        return "You started this run or followed up on it, so it takes someone else in the team to approve this."
     return None
+
+
+def _described(approval: Approval) -> dict[str, Any]:
+    described = {"approval_id": approval.pk, "requester": approval.run.requester.email}
+    if approval.kind == Approval.Kind.PLAN:
+        return described | {"what": "The plan"}
+    pushes = [
+        f"{each['repository']} {each['ref']} {each['new'] or 'deleted'}" for each in approval.details.get("pushes", [])
+    ]
+    what = {"what": approval.summary[:500], "rule": approval.details.get("rule", ""), "pushes": pushes}
+    return described | what | {"scope": approval.scope}
 
 
 def _require_open(approval: Approval) -> None:
@@ -97,7 +103,4 @@ def _save_as_rules(member: Membership, approval: Approval) -> None:
     reason = approval.comment[:_SAVED_REASON_CHARACTERS] or f"Approved in run {approval.run_id}."
     for rule in approval.details["as_rules"]:
         repository = only or (repositories.get(rule["repository"]) if rule["kind"] == Kind.PATH else None)
-        same = Rule.objects.of(member.team).filter(repository=repository, kind=rule["kind"], pattern=rule["pattern"])
-        if same.exclude(effect=Effect.ALLOW).exists():
-            raise Conflict(f"A stricter rule about `{rule['pattern']}` was added since. Change it on the Rules page.")
         add_rule(member, Effect.ALLOW, Kind(rule["kind"]), rule["pattern"], reason, repository=repository)

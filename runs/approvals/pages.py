@@ -1,3 +1,4 @@
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -35,4 +36,6 @@ def decide(request: MemberRequest, approval_id: int) -> HttpResponse:
     if (decision := _DECISIONS.get(request.POST.get("decision", ""))) is None:
         raise Invalid("Choose whether to approve or reject.")
     actions.decide(request.member, approval, decision[0], request.POST.get("comment", ""), decision[1])
+    if decision[1] == Approval.Scope.RULE:
+        messages.success(request, "Approved, and saved on the Rules page.")
     return go_back(request)

@@ -30,7 +30,7 @@ def add_rule(
     matches: Sequence[str] = (),
     ignores: Sequence[str] = (),
 ) -> Rule:
-    """Takes the place of a rule about the very same thing."""
+    """Takes the place of a rule about the very same thing, unless that one is stricter."""
     member.require(Role.ADMIN, "add a rule")
     if needs_second_person and effect != Effect.ASK:
         raise Invalid("Only a rule that asks can need a second person.")
@@ -48,10 +48,13 @@ def add_rule(
             added_by=member.user,
         )
         _check_examples(rule)
+        rule.for_policy().check_it_has_an_effect()
     except ValueError as error:
         raise Invalid(f"{error}.") from None
     Team.objects.select_for_update(no_key=True).get(pk=member.team_id)  # Changes of one team's rules take turns.
     for replaced in Rule.objects.of(member.team).filter(repository=repository, kind=kind, pattern=rule.pattern):
+        if _strictness(replaced) > _strictness(rule):
+            raise Conflict(f"There is a stricter rule about `{rule.pattern}`. To loosen it, remove that one first.")
         remove_rule(member, replaced)
     if Rule.objects.of(member.team).count() >= MAX_RULES:
         raise Conflict(f"A team has at most {MAX_RULES} rules. Remove one, or cover several with a wildcard.")
@@ -81,6 +84,10 @@ def change_approval_settings(
     if changes:
         audit(member, "rule.settings_changed", **changes)
     return ApprovalSettings.objects.update_or_create(team=member.team, defaults=changes)[0]
+
+
+def _strictness(rule: Rule) -> tuple[int, bool]:
+    return [Effect.ALLOW, Effect.ASK, Effect.DENY].index(Effect(rule.effect)), rule.needs_second_person
 
 
 def _described(rule: Rule) -> dict[str, str]:

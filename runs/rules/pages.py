@@ -85,8 +85,10 @@ def rule_list(request: MemberRequest) -> HttpResponse:
     if form.is_valid():
         with problems_shown_on(form):
             given = dict(form.cleaned_data)
-            actions.add_rule(request.member, matches=given.pop("examples"), **given)
-            messages.success(request, "The rule is saved. It holds from each run's next step.")
+            rule = actions.add_rule(request.member, matches=given.pop("examples"), **given)
+            is_wide = rule.effect == Effect.ALLOW and (rule.kind == Kind.TOOL or not rule.pattern.strip("*/"))
+            warning = " It is very wide: much of what would have asked now runs unasked." if is_wide else ""
+            messages.success(request, f"The rule is saved. It holds from each run's next step.{warning}")
             return redirect("rules")
     context = {
         "form": form,

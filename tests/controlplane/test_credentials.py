@@ -106,7 +106,7 @@ def test_a_personal_key_that_is_made_the_teams_does_not_open(api, twin):
 def test_a_keys_life_is_audited_without_its_secret(api, twin):
     key = api.add_key(twin)
     check(api, key)
-    rotated = api.post(f"/credentials/{key['id']}/rotate", secret=f" {NEW_KEY}\n")
+    rotated = api.post(f"/credentials/{key['id']}/rotate", secret=f" export ANTHROPIC_API_KEY='{NEW_KEY}'\n")
 
     assert (rotated["id"], rotated["base_url"], rotated["last_four"]) == (key["id"], twin.url, "wxyz")
     assert rotated["rotated_at"]

@@ -66,6 +66,16 @@ def test_a_push_that_is_allowed_for_the_run_asks_again_when_it_holds_a_critical_
     assert "calc/CODEOWNERS" in api.pending()[0]["details"]["risk"]
 
 
+def test_the_audit_log_names_the_commit_that_a_yes_pushed(api, work, remote, park):
+    run_id = park(COMMIT, PUSH)
+
+    api.decide("approve")
+    work(run_id)
+
+    (entry,) = audited(api, "approval.approved")
+    assert entry["pushes"] == [f"calc refs/heads/preview {remote.git('rev-parse', 'preview')}"]
+
+
 def test_a_rule_that_is_added_later_asks_in_spite_of_a_yes_for_the_run(api, work, park):
     run_id = park(DEPLOY, DEPLOY)
     api.decide("approve", scope="run")
@@ -148,6 +158,7 @@ def test_the_requester_cannot_approve_what_needs_a_second_person(api, api_of, br
     else:
         api("PATCH", "/rules/settings", {"needs_second_person": True})
     run_id = park(DEPLOY)
+    api("PATCH", "/rules/settings", {"needs_second_person": False})  # Too late for what already waits.
 
     assert "someone else" in api.decide("approve", expect=403)["detail"]
     assert 'value="approved" class="primary" disabled' in browse(owner).get("/approvals").text

@@ -43,7 +43,8 @@ def tier(api, text, kind="command", **options):
         ("deny path /workspace/repository/docs", "path", "docs/notes.md", "denied"),
         ("deny path */*.md", "path", "README.md", "medium"),
         ("allow host *", "host", "127.0.0.1", "denied"),
-        ("allow command sudo *", "command", "sudo id", "denied"),
+        ("allow tool *", "command", "sudo id", "denied"),
+        ("deny command make migrate", "command", "make -j 4 ENV=prod test migrate", "denied"),
         ("allow tool run_command", "command", "$TOOL run", "high"),
         ("ask path *.sql", "path", "db/0001.sql", "high"),
         ("ask path *.sql", "command", "sed -i s/a/b/ db/0001.sql", "high"),
@@ -97,6 +98,8 @@ def test_a_pattern_is_read_as_people_type_it(api, kind, typed, clean):
         ("deny host 10.0.0.0/8", {}, "a whole host"),
         ("ask path *.sql, *.csv", {}, "about one path"),
         ("allow command ENV=staging make deploy", {}, "cannot tell variables apart"),
+        ("allow command sudo *", {}, "No rule can allow this"),
+        ("allow command *", {}, "names its program in full"),
         ("ask tool hammer", {}, "The tools are"),
         ("ask command make", {"reason": " "}, "Give a reason"),
         ("allow command make", {"needs_second_person": True}, "Only a rule that asks"),
@@ -123,6 +126,14 @@ def test_a_rule_replaces_one_about_the_same_thing_and_each_change_is_audited(api
         ("rule.removed", "deny"),
     ]
     assert tier(api, "make") == "medium"
+
+
+@pytest.mark.parametrize("looser", ["allow path .env", "ask path .env"])
+def test_a_rule_never_replaces_a_stricter_one(api, looser):
+    kept = add(api, "ask path .env", needs_second_person=True)
+
+    assert "remove that one first" in add(api, looser, expect=409)["detail"]
+    assert [rule["id"] for rule in api.get("/rules")["items"]] == [kept["id"]]
 
 
 def test_a_team_has_a_limited_number_of_rules(api):
