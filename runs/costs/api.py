@@ -72,10 +72,11 @@ class EstimateOut(Schema):
 @router.get("/usage", response=UsageOut)
 def get_usage(request: ApiRequest, since: date | None = None, until: date | None = None) -> dict[str, Any]:
     team, budget = request.auth.team, budget_of(request.auth.team_id)
+    # Before the totals, or a call that settles in between would be in neither.
+    holds = list(usage.open_holds(team).values_list("held_nano", flat=True))
     report = usage.report(budget, usage.Period.of(team, since, until))
     costs, standing = figures.run_costs(team, report), figures.caps_with_warnings(request.auth, budget)
     spent = {cap.kind: cap.spent_nano for cap, _ in standing}
-    holds = list(usage.open_holds(team).values_list("held_nano", flat=True))
     return {
         **_total(report.total),
         **_in_usd(today=spent[caps.DAILY], month=spent[caps.MONTHLY], held=sum(holds)),

@@ -20,8 +20,8 @@ _SHOWN_CALLS = 1000
 def usage_page(request: MemberRequest) -> HttpResponse:
     team, budget = request.member.team, budget_of(request.member.team_id)
     form = PeriodForm(team, request.GET)
-    report = usage.report(budget, form.period if form.is_valid() else Period.of(team))
     today, holds = team.today(), list(usage.open_holds(team))
+    report = usage.report(budget, form.period if form.is_valid() else Period.of(team))
     last_month_end = today.replace(day=1) - timedelta(days=1)
     context = {
         "form": form,
