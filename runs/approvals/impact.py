@@ -13,7 +13,8 @@ from agents.tools.base import Tool, ToolError
 from agents.tools.commands import RunCommand
 from agents.tools.files import FileChange, unified_diff
 from runs.approvals import pushes
-from runs.approvals.outgoing import Review, Reviewer, beyond_plan, changes_between
+from runs.approvals.changes import changes_between
+from runs.approvals.outgoing import Review, Reviewer, beyond_plan
 from runs.approvals.questions import digest
 from runs.workspaces.git import git
 from runs.workspaces.mirror import Mirror

@@ -2,9 +2,8 @@
 
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import PurePosixPath
@@ -14,28 +13,18 @@ from agents.policy.classify import Policy
 from agents.policy.custom import Effect
 from agents.policy.files import Layout
 from agents.policy.tiers import Finding, Tier
+from runs.approvals.changes import MAX_SCANNED_BYTES, Change, added_lines, is_in_base, paths_in_any_commit
 from runs.approvals.consents import Consent, Consents
 from runs.approvals.diffs import card_diff
 from runs.approvals.questions import digest
 from runs.workspaces.checkout import Checkout
-from runs.workspaces.git import GitFailed, git
 
-MAX_SCANNED_BYTES = 20_000_000
 # How many files the work may change that the plan does not name: this, or twice the number that it does.
 UNPLANNED_FILES = 10
 
 _MAX_LEAKS = 50
-_MESSAGE_AS_A_FILE = "diff --git message%n--- a%n+++ (a commit message)%n%w(0,1,1)%B"
-_RAW_CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
-_FILE_HEADER = re.compile(r'^diff --git .*\n(?:[a-z].*\n){0,6}?--- .*\n\+\+\+ "?(?:b/)?(.*?)"?\t?$', re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Change:
-    # From the workspace root. An empty blob is no file.
-    path: str
-    before: str
-    after: str
+# A file's name, or a folder's with its slash where no file follows.
+_NAME = re.compile(r"[\w.@+-]+(?:/(?!\.?\w))?")
 
 
 @dataclass
@@ -70,9 +59,7 @@ class Reviewer:
 
     def denied_in_history(self, checkout: Checkout, old: str, new: str) -> list[Finding]:
         """An agent's own push also carries what a later commit took back."""
-        options = ("-z", "--name-only", "--format=", "--no-renames", "--diff-merges=first-parent")
-        paths = git(checkout.mirror.path, "log", *options, f"{old}..{new}").decode(errors="replace").split("\0")
-        findings = (self.policy.about_changing(f"{checkout.name}/{path}") for path in sorted(set(paths) - {""}))
+        findings = map(self.policy.about_changing, paths_in_any_commit(checkout, old, new))
         return [each for each in chain.from_iterable(findings) if each.tier == Tier.DENIED]
 
     def lost_folders(self, checkout: Checkout, new: str, changes: Sequence[Change]) -> Review:
@@ -102,35 +89,25 @@ class Reviewer:
         repositories = sorted({change.path.partition("/")[0] for change in changes})
         review = sum((beyond_plan(name, self.planned, self.consents) for name in repositories), Review())
         counted = self._counted(changes)
-        # A file's name, and a folder's with its slash.
-        words = {word.rstrip(".") for word in re.findall(r"[\w.@+-]+(?:/(?![\w.]\w))?", self.plan)}
-        unnamed = sum(not words & {path.name, f"{path.parent.name}/"} for path in map(PurePosixPath, counted))
+        names = {name.rstrip(".") for name in _NAME.findall(self.plan)} - {f"{name}/" for name in repositories}
+        unnamed = sum(not names & {path.name, f"{path.parent.name}/"} for path in map(PurePosixPath, counted))
         if unnamed > max(UNPLANNED_FILES, 2 * (len(counted) - unnamed), self.consents.given.unplanned_files):
             reason = f"It changes {len(counted):,} files, and the approved plan does not name {unnamed:,} of them."
             review += Review([Finding(Tier.HIGH, "beyond-plan", reason)], Consent(unplanned_files=2 * unnamed))
         return review
 
     def secrets(self, checkout: Checkout, old: str, new: str, *, each_commit: bool = False) -> Review:
-        """With `each_commit`, also in their messages, and in what a later commit takes back."""
-        patch = ("-p", "--text", "--no-renames", "--unified=0")
-        history = ("log", "--diff-merges=first-parent", f"--format={_MESSAGE_AS_A_FILE}")
-        arguments = (*history, *patch, f"{old}..{new}") if each_commit else ("diff-tree", "-r", *patch, old, new)
-        text = git(checkout.mirror.path, *arguments, limit_bytes=MAX_SCANNED_BYTES)
-        review = Review()
-        if len(text) == MAX_SCANNED_BYTES:
+        added, is_all = added_lines(checkout, old, new, each_commit=each_commit)
+        review = self.secrets_in(checkout, added)
+        if not is_all:
             reason = f"Only the first {MAX_SCANNED_BYTES // 10**6} MB of its changes could be scanned for secrets."
-            review += self._unless_seen(
-                Finding(Tier.HIGH, "secret", reason), checkout.mirror.resolve(f"{new}^{{tree}}")[0]
-            )
-        added: defaultdict[str, list[str]] = defaultdict(list)
-        parts = _FILE_HEADER.split(text.decode(errors="replace"))
-        for path, hunks in zip(parts[1::2], parts[2::2], strict=True):
-            added[path] += re.findall(r"^[+ ](.*)", hunks, re.MULTILINE)
-        return review + self.secrets_in(checkout, added)
+            tree = checkout.mirror.resolve(f"{new}^{{tree}}")[0]
+            review += self._unless_seen(Finding(Tier.HIGH, "secret", reason), tree)
+        return review
 
-    def secrets_in(self, checkout: Checkout, added_lines: Mapping[str, Sequence[str]]) -> Review:
+    def secrets_in(self, checkout: Checkout, added: Mapping[str, Sequence[str]]) -> Review:
         review = Review()
-        for path, leak in self._found_in(added_lines, checkout):
+        for path, leak in self._found_in(added, checkout):
             where = f"{checkout.name}/{path}"
             if leak.kind == leaks.STORED:
                 review.findings.append(Finding(Tier.DENIED, "secret", f"{where} holds {leak.kind}.", where))
@@ -147,9 +124,8 @@ class Reviewer:
 
     def _counted(self, changes: Sequence[Change]) -> list[str]:
         """Not a file that was only moved, nor one whose deletion was approved."""
-        moved = {each.after for each in changes if not each.before} & {
-            each.before for each in changes if not each.after
-        }
+        arrived = {change.after for change in changes if not change.before}
+        moved = {change.before for change in changes if not change.after and change.before in arrived}
         return [
             change.path
             for change in changes
@@ -163,15 +139,12 @@ class Reviewer:
             for leak in leaks.find_leaks("\n".join(lines), self.stored_secrets):
                 if leak.value not in seen and (len(seen) < _MAX_LEAKS or leak.kind == leaks.STORED):
                     seen.add(leak.value)
-                    if len(seen) == _MAX_LEAKS or not _is_in_base(checkout, leak.value):
+                    if len(seen) == _MAX_LEAKS or not is_in_base(checkout, leak.value):
                         yield path, leak
 
     def _unless_seen(self, finding: Finding, value: str) -> Review:
-        return (
-            Review()
-            if digest(value) in self.consents.given.leaks
-            else Review([finding], Consent(leaks=[digest(value)]))
-        )
+        is_seen = digest(value) in self.consents.given.leaks
+        return Review() if is_seen else Review([finding], Consent(leaks=[digest(value)]))
 
 
 def beyond_plan(repository: str, planned: Sequence[str], consents: Consents) -> Review:
@@ -179,20 +152,3 @@ def beyond_plan(repository: str, planned: Sequence[str], consents: Consents) -> 
         return Review()
     reason = f"It changes the repository {repository}, which the approved plan leaves alone."
     return Review([Finding(Tier.HIGH, "beyond-plan", reason)], Consent(repositories=[repository]))
-
-
-def changes_between(checkout: Checkout, old: str, new: str) -> list[Change]:
-    raw = git(checkout.mirror.path, "diff-tree", "-r", "-z", "--raw", "--no-renames", old, new).decode(errors="replace")
-    return [
-        Change(f"{checkout.name}/{path}", *(blob if blob.strip("0") else "" for blob in (before, after)))
-        for before, after, path in _RAW_CHANGE.findall(raw)
-    ]
-
-
-def _is_in_base(checkout: Checkout, value: str) -> bool:
-    """Then it is on the remote already, and was only moved."""
-    last_line = max(value.splitlines()[-3:], key=len).strip()
-    with suppress(GitFailed):
-        git(checkout.mirror.path, "grep", "-qF", "-f", "-", checkout.base.sha, stdin=last_line.encode())
-        return True
-    return False

@@ -2,7 +2,8 @@
 
 from agents import prompts
 from agents.policy.tiers import Tier, Verdict
-from runs.approvals.outgoing import Change, Review, Reviewer, changes_between
+from runs.approvals.changes import Change, changes_between
+from runs.approvals.outgoing import Review, Reviewer
 from runs.approvals.questions import decided, digest, question_about
 from runs.models import Approval, Stage, Status
 from runs.outcomes import End, SendBack, Wait

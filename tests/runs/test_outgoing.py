@@ -117,7 +117,8 @@ def test_a_denied_path_is_never_pushed_and_the_agent_gets_one_chance_to_undo_it(
     assert sum("cannot go on as it is" in each.last_said for each in twin.seen("implement")) == 1
 
 
-def test_many_more_files_than_the_plan_names_ask_once_before_the_checks_run(api, work, remote, park):
+def test_many_more_files_than_the_plan_names_ask_once_before_the_checks_run(api, work, twin, remote, park):
+    twin.script("plan", "Work in `calc/`, on calc/a.py.")
     run_id = park(many_files(UNPLANNED_FILES))
 
     assert "It changes 11 files, and the approved plan does not name 11" in api.pending()[0]["details"]["risk"]
