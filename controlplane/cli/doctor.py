@@ -4,17 +4,16 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agents.sandbox import bubblewrap, watchdog
-from agents.sandbox.client import Sandbox, SandboxDied
-from agents.sandbox.limits import kernel_counts_processes
-from agents.sandbox.upstream import Upstream
 from controlplane.cli.accounts import Email, TeamName, find_member
 from controlplane.cli.installation import LocalServer, prepare
 from controlplane.errors import Refused
+
+if TYPE_CHECKING:
+    from agents.sandbox.client import Sandbox
 
 
 def doctor(
@@ -87,9 +86,10 @@ def _git() -> str:
 
 
 @contextmanager
-def _trial_sandbox() -> Iterator[Sandbox]:
+def _trial_sandbox() -> Iterator["Sandbox"]:
     from django.conf import settings
 
+    from agents.sandbox.client import SandboxDied
     from runs.workspaces.sandboxes import new_sandbox, sandbox_problem
 
     if problem := sandbox_problem():
@@ -115,6 +115,8 @@ def _sandbox() -> str:
 
 
 def _limits() -> str:
+    from agents.sandbox import bubblewrap, watchdog
+    from agents.sandbox.limits import kernel_counts_processes
     from runs.workspaces.sandboxes import sandbox_problem
 
     if sandbox_problem():
@@ -141,6 +143,8 @@ def _limits() -> str:
 
 
 def _upstream_proxy() -> str:
+    from agents.sandbox.upstream import Upstream
+
     used = []
     for scheme in ("https", "http"):
         try:

@@ -56,12 +56,14 @@ def serve(
         connection.close()
 
         supervisor.start("web", listener.fileno())
-        for command in ("gateway", "worker", "beat"):
-            supervisor.start(command)
+        supervisor.start("gateway")
         _warn()
         while not (_answers(reachable, port) and _accepts(str(settings.GATEWAY_SOCKET))):
             if not supervisor.watch(0.05):
                 return
+        # Last, since their imports would slow the pages' on few cores, and a run can wait in the queue.
+        supervisor.start("worker")
+        supervisor.start("beat")
         print(f"\nShiftboss is running{' with the demo' if demo else ''}. Ctrl-C stops it. Sign in (works once):")
         print(f"\n  {link}\n", flush=True)
         while supervisor.watch(0.5):
