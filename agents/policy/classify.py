@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from agents.policy.custom import CustomRule, Effect, host_name
+from agents.policy.custom import CustomRule, Effect
 from agents.policy.files import Layout, only_deletes
 from agents.policy.invocations import Invocation
 from agents.policy.rules import CRITICAL_PATHS, RULES, rule_for
@@ -14,6 +14,7 @@ from agents.policy.shell import invocation_of, located
 from agents.policy.tiers import Finding, Kind, Tier, Verdict
 from agents.policy.words import UNKNOWN
 from agents.policy.wrappers import Program
+from agents.sandbox.hosts import label
 from agents.tools.base import Tool
 from agents.tools.commands import RunCommand
 from agents.tools.files import FileChange
@@ -59,7 +60,7 @@ class Policy:
     def about_host(self, host: str, port: int) -> list[Finding]:
         """For a host that is not one of the operator's."""
         rules = [rule for rule in self.rules if rule.covers_host(host, port)]
-        name = host_name(host, port)
+        name = label(host, port)
         reason = f"{name} is not on the allow list. Whatever is in the workspace could be sent there."
         unknown = Finding(Tier.HIGH, "new-host", reason, waiver=(Kind.HOST, name))
         findings = _tightened([], rules, f"It reaches {name}.") or _waived([unknown], rules)

@@ -16,10 +16,10 @@ from agents.policy.shell import invocation_of, located
 from agents.policy.tiers import Finding, Kind, Tier
 from agents.policy.words import UNKNOWN
 from agents.policy.wrappers import Program
+from agents.sandbox.hosts import DEFAULT_PORTS, label
 from agents.tools import CODING_TOOLS
 
 MAX_PATTERN_CHARACTERS = 300
-WEB_PORTS = (80, 443)
 
 _MAX_WILDCARDS = 8
 _HOST = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\*")
@@ -78,7 +78,7 @@ class CustomRule:
         if self.kind != Kind.HOST:
             return False
         name, _, only_port = self.pattern.partition(":")
-        at_port = port == int(only_port) if only_port else port in WEB_PORTS or self.effect != Effect.ALLOW
+        at_port = port == int(only_port) if only_port else port in DEFAULT_PORTS.values() or self.effect != Effect.ALLOW
         return at_port and fnmatchcase(host, name)
 
     def covers_tool(self, name: str) -> bool:
@@ -116,10 +116,6 @@ def clean_pattern(kind: Kind, typed: str) -> str:
         raise ValueError(f"A pattern has at most {_MAX_WILDCARDS} wildcards")
     clean = {Kind.COMMAND: _clean_command, Kind.PATH: _clean_path, Kind.HOST: _whole_host, Kind.TOOL: _clean_tool}
     return clean[kind](text)
-
-
-def host_name(host: str, port: int) -> str:
-    return host if port in WEB_PORTS else f"{host}:{port}"
 
 
 def host_and_port(typed: str) -> tuple[str, int]:
@@ -186,7 +182,7 @@ def _clean_host(text: str) -> str:
         raise ValueError(problem) from None
     if not _HOST.fullmatch(name):
         raise ValueError(problem)
-    return host_name(name, port or 443)
+    return label(name, port or 443)
 
 
 def _clean_tool(text: str) -> str:

@@ -32,6 +32,7 @@ _WRAPPERS: dict[str, tuple[str, int]] = {
     "timeout": ("-k -s --kill-after --signal", 1),
 }
 _XARGS_OPTIONS = ("-a", "-d", "-E", "-I", "-L", "-n", "-P", "-s", "-j", "--max-args", "--max-procs")
+_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _IN_THE_WORKSPACE = re.compile(r"(\./)?(\w[\w.-]*/)+\S+|\./[^\s/]+")
 
 
@@ -136,12 +137,12 @@ def _fed(arguments: Words, piped: Sequence[str]) -> list[Words | str]:
 
 
 def _run_by_find(arguments: Words) -> list[Words | str]:
-    tests = list(takewhile(lambda word: word not in ("-exec", "-execdir", "-ok", "-okdir"), arguments))
+    tests = list(takewhile(lambda word: word not in _FIND_ACTIONS, arguments))
     found = output_of(["find", *tests])
     started: list[Words | str] = [["rm", "-r", *found]] if "-delete" in arguments else []
     rest = iter(arguments)
     for word in rest:
-        if word in ("-exec", "-execdir", "-ok", "-okdir"):
+        if word in _FIND_ACTIONS:
             inner = list(takewhile(lambda word: word not in (";", "+"), rest))
             started += [[word.replace("{}", each) for word in inner] for each in _few(found)]
     return started

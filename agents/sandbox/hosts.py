@@ -56,7 +56,7 @@ def authority(host: str, port: int | None = None) -> str:
 
 
 def label(host: str, port: int) -> str:
-    """As people are shown it."""
+    """As people are shown it, and as rules and approvals name it."""
     return host if port in DEFAULT_PORTS.values() else f"{host}:{port}"
 
 

@@ -44,15 +44,14 @@ def member(
 
     from controlplane.teams.actions import add_member
     from controlplane.teams.emails import clean_email
-    from controlplane.teams.models import Role, Team, User
+    from controlplane.teams.members import role_named
+    from controlplane.teams.models import Team, User
 
-    role, team = role.strip().lower(), team.strip()[:100] or owner.team.name
-    if role and role not in Role.values:
-        raise Invalid(f"{role!r} is not a role. Use one of: {', '.join(Role.values)}.")
+    named_role, team = role_named(role) if role.strip() else None, team.strip()[:100] or owner.team.name
     with transaction.atomic():
         chosen = Team.objects.get_or_create(name__iexact=team, defaults={"name": team})[0]
         was_invited = User.objects.filter(email=clean_email(email), is_vouched_for=False).exists()
-        added = add_member(chosen, email, Role(role) if role else None, name)
+        added = add_member(chosen, email, named_role, name)
     print(f"{added.user.email} has the {added.role} role in {added.team}.", file=sys.stderr)
     if was_invited and added.user.is_vouched_for:
         print(f"An invitation made this account, so {_RESET} have ended. The link lets them in.", file=sys.stderr)

@@ -51,7 +51,7 @@ def _storable(value: object) -> object:
 
 
 def lock_team(team: Team) -> None:
-    """Changes to one team's people take turns."""
+    """Changes to one team take turns."""
     Team.objects.select_for_update(no_key=True).get(pk=team.pk)
 
 

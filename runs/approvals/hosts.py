@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from agents.policy.classify import Policy
-from agents.policy.custom import host_name
 from agents.policy.tiers import Finding, Tier, Verdict
+from agents.sandbox.hosts import label
 from agents.sandbox.network import HostRuling
 from agents.text import spelled_out
 from runs.approvals.consents import Consent, Consents
@@ -18,7 +18,7 @@ def host_ruling(policy: Policy, approved: Collection[str] = ()) -> HostRuling:
         verdict = Verdict(tuple(policy.about_host(host, port)))
         if verdict.tier == Tier.DENIED:
             return False
-        if verdict.tier < Tier.HIGH or host_name(host, port) in approved:
+        if verdict.tier < Tier.HIGH or label(host, port) in approved:
             return True
         return None if all(finding.built_in for finding in verdict.findings) else False
 

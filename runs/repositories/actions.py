@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 from controlplane.addresses import check_typed
 from controlplane.credentials import vault
 from controlplane.errors import Conflict, Forbidden, Invalid
-from controlplane.teams.actions import audit
-from controlplane.teams.models import Membership, Role, Team
+from controlplane.teams.actions import audit, lock_team
+from controlplane.teams.models import Membership, Role
 from runs.models import Repository, RepositoryCheck, Run, Status
 from runs.repositories.addresses import (
     Address,
@@ -61,7 +61,7 @@ def add_repository(member: Membership, url: str, given: RepositorySettings) -> R
 
 @transaction.atomic
 def _store(member: Membership, address: Address, given: RepositorySettings) -> Repository:
-    Team.objects.select_for_update(no_key=True).get(pk=member.team_id)  # Names are chosen one at a time.
+    lock_team(member.team)  # Names are chosen one at a time.
     existing = Repository.objects.of(member.team)
     repository = existing.filter(identity=address.identity).first()
     if repository is None:

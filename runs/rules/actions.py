@@ -6,8 +6,8 @@ from agents.policy.custom import Effect, clean_pattern
 from agents.policy.tiers import Kind
 from agents.text import printable
 from controlplane.errors import Conflict, Invalid
-from controlplane.teams.actions import audit
-from controlplane.teams.models import Membership, Role, Team
+from controlplane.teams.actions import audit, lock_team
+from controlplane.teams.models import Membership, Role
 from runs.models import ApprovalSettings, Repository, Rule
 
 MAX_RULES = 500
@@ -51,7 +51,7 @@ def add_rule(
         rule.for_policy().check_it_has_an_effect()
     except ValueError as error:
         raise Invalid(f"{error}.") from None
-    Team.objects.select_for_update(no_key=True).get(pk=member.team_id)  # Changes of one team's rules take turns.
+    lock_team(member.team)
     for replaced in Rule.objects.of(member.team).filter(repository=repository, kind=kind, pattern=rule.pattern):
         if _strictness(replaced) > _strictness(rule):
             raise Conflict(f"There is a stricter rule about `{rule.pattern}`. To loosen it, remove that one first.")

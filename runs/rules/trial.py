@@ -41,7 +41,7 @@ def _judge(policy: Policy, kind: Kind, text: str, repository: str) -> Verdict:
                 text.replace("\r\n", "\n").strip().removeprefix("$ "), [f"{_ROOT}/{repository}", _ROOT]
             )
         case Kind.PATH:
-            path = clean_pattern(kind, text).removeprefix(f"{_ROOT}/").strip("/")
+            path = clean_pattern(kind, text).strip("/")
             is_from_root = f"{repository}/{repository}" not in policy.layout.folders
             path = path.removeprefix(f"{repository}/") if is_from_root else path
             return policy.judge(WriteFile(path=f"{repository}/{path}", content=""))

@@ -14,23 +14,24 @@ from runs.workspaces.checkout import Checkout
 def clear_growth(context: RunContext) -> None:
     """Before review and the checks are paid for."""
     reviewer = context.approvals.reviewer()
-    _require_yes(context, reviewer, _extent(context, reviewer), "Go on with these changes")
+    _require_yes(context, reviewer, _extent(context, reviewer, _unpushed(context)), "Go on with these changes")
 
 
 def clear_push(context: RunContext) -> None:
     reviewer, checkouts = context.approvals.reviewer(), context.workspace.to_publish()
-    review = reviewer.paths(_unpushed(context)) + _extent(context, reviewer)
+    changes = _unpushed(context)
+    review = reviewer.paths(changes) + _extent(context, reviewer, changes)
     for checkout in checkouts:
         review += reviewer.secrets(checkout, *_range(context, checkout))
     names = ", ".join(checkout.name for checkout in checkouts)
     _require_yes(context, reviewer, review, f"Push {context.run.branch} to {names}")
 
 
-def _extent(context: RunContext, reviewer: Reviewer) -> Review:
-    review = reviewer.growth(_unpushed(context))
+def _extent(context: RunContext, reviewer: Reviewer, changes: list[Change]) -> Review:
+    review = reviewer.growth(changes)
     for checkout in context.workspace.checkouts:
-        old, new = _range(context, checkout)
-        review += reviewer.lost_folders(checkout, new, changes_between(checkout, old, new))
+        own = [change for change in changes if change.path.startswith(f"{checkout.name}/")]
+        review += reviewer.lost_folders(checkout, context.workspace.saved_sha(checkout), own)
     return review
 
 

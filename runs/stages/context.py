@@ -9,6 +9,7 @@ from django.conf import settings
 from pydantic import TypeAdapter
 
 from agents import prompts
+from agents.policy import leaks
 from agents.runners.protocol import AgentRunner, Assignment, Done, Event, Failed, ModelAccess, Parked, Workbench
 from agents.sandbox.client import Sandbox, SandboxDied
 from agents.text import printable
@@ -18,6 +19,7 @@ from billing import grants
 from billing.budgets import budget_of
 from billing.model_choice import Tier, model_for
 from billing.models import Budget
+from controlplane.credentials.lookup import secrets_of
 from controlplane.errors import Refused
 from runs.approvals.port import RunApprovals
 from runs.journal import Journal
@@ -130,6 +132,9 @@ class RunContext:
     @cached_property
     def approvals(self) -> RunApprovals:
         return RunApprovals(self.lease, self.workspace)
+
+    def masked(self, text: str) -> str:
+        return leaks.masked(text, secrets_of(self.run.team_id))
 
     def save_work(self, name: str) -> None:
         """Commits what the agent left, and stops whatever it left running."""

@@ -15,7 +15,7 @@ def perform(context: RunContext) -> None:
     context.sandbox.stop()
     end_if_unchanged(context)
     # It quotes the task and the checks' output, and is published as the commit's message.
-    proof = context.save("proof", context.approvals.reviewer().masked(write_proof(context))).text
+    proof = context.save("proof", context.masked(write_proof(context))).text
     clear_push(context)
     for checkout in workspace.to_publish():
         # Journalled before the push, so that a repeat after a crash pushes the very same commit.
@@ -27,8 +27,7 @@ def _commit(context: RunContext, checkout: Checkout, proof: str) -> str:
     """One commit, so that nothing which the agent committed and took back again is published."""
     run, workspace = context.run, context.workspace
     draft = "Draft: " if any(check.blocks for check in latest_checks(context)) else ""
-    title = context.approvals.reviewer().masked(run.title)
-    message = f"{draft}{title}\n\n{proof}\n\nShiftboss-Run: {run.pk}\n"
+    message = f"{draft}{context.masked(run.title)}\n\n{proof}\n\nShiftboss-Run: {run.pk}\n"
     author = (run.requester.name, run.requester.email)
     sha = checkout.mirror.commit(workspace.saved_sha(checkout), workspace.remote_sha(checkout), message, author)
     checkout.mirror.pin(workspace.ref("proved"), sha)

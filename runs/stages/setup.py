@@ -5,8 +5,6 @@ import re
 
 from django.utils.text import slugify
 
-from agents.policy.leaks import masked
-from controlplane.credentials.lookup import secrets_of
 from controlplane.errors import Refused
 from runs.models import Mode, Run, Status
 from runs.outcomes import End
@@ -64,7 +62,7 @@ def _fetch(context: RunContext) -> bool:
         mirror.pin(run_ref(row.run_id, "base"), base.sha)
         row.default_branch, row.base_branch, row.base_sha = base.default_branch, base.branch, base.sha
         taken.update(mirror.branches())
-    title = masked(context.run.title, secrets_of(context.run.team_id))
+    title = context.masked(context.run.title)
     with context.lease.writing() as run:
         for row in rows:
             row.save()

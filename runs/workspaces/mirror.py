@@ -3,7 +3,7 @@
 import re
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,9 +112,8 @@ class Mirror:
     def changed_paths(self, old: str, new: str) -> list[str]:
         return _paths(git(self.path, "diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
 
-    def diff(self, old: str, new: str, only: Sequence[str] = ()) -> str:
-        arguments = ("--literal-pathspecs", "diff-tree", "-r", "-p", "-M", old, new, "--", *only)
-        patch = git(self.path, *arguments, limit_bytes=MAX_DIFF_BYTES)
+    def diff(self, old: str, new: str) -> str:
+        patch = git(self.path, "diff-tree", "-r", "-p", "-M", old, new, "--", limit_bytes=MAX_DIFF_BYTES)
         rest = "\n[… the diff is cut here, at 1 MB …]\n" if len(patch) == MAX_DIFF_BYTES else ""
         return printable(patch.decode(errors="replace")) + rest
 

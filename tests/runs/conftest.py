@@ -2,6 +2,13 @@ import pytest
 
 from tests.support.api import outcome
 from tests.support.remotes import FIX
+from tests.twins.git_hosts import HttpGitHost
+
+
+@pytest.fixture
+def host(remote):
+    with HttpGitHost(remote.path.parent) as host:
+        yield host
 
 
 @pytest.fixture

@@ -11,13 +11,7 @@ from tests.support.api import outcome
 from tests.support.remotes import FIX
 from tests.support.waiting import free_port
 from tests.twins.anthropic import KEY, command
-from tests.twins.git_hosts import READ_TOKEN, WRITE_TOKEN, HttpGitHost, ssh_git_host
-
-
-@pytest.fixture
-def host(remote):
-    with HttpGitHost(remote.path.parent) as host:
-        yield host
+from tests.twins.git_hosts import READ_TOKEN, WRITE_TOKEN, ssh_git_host
 
 
 @pytest.fixture

@@ -20,12 +20,6 @@ def admin(api_of, join):
 
 
 @pytest.fixture
-def host(remote):
-    with HttpGitHost(remote.path.parent) as host:
-        yield host
-
-
-@pytest.fixture
 def other_host(remote):
     with HttpGitHost(remote.path.parent) as host:
         host.is_public = True

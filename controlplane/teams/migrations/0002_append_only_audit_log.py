@@ -1,4 +1,4 @@
-"""Written by hand: the database itself refuses to change or delete an audit entry."""
+"""The database itself refuses to change or delete an audit entry."""
 
 from django.apps.registry import Apps
 from django.db import migrations
